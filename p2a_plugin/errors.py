@@ -1,0 +1,16 @@
+"""The one error that users see without a traceback."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class UserError(Exception):
+    """Bad input or a bad request. The message names the file and the cause."""
+
+
+def first_few(names: Iterable[str], limit: int = 5) -> str:
+    """A list short enough for a message: 'a, b and 7 more'."""
+    remaining = iter(names)
+    shown = ", ".join(islice(remaining, limit))
+    hidden = sum(1 for _ in remaining)
+    return f"{shown} and {hidden} more" if hidden else shown
