@@ -1,0 +1,12 @@
+"""One module a corpus: it finds the files, names the channels and gives the split."""
+
+from collections.abc import Callable
+
+from p2a_plugin.corpora import demo, folder, mngu0
+from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
+
+CORPORA: dict[str, Callable[[CorpusOptions], Corpus]] = {
+    "demo": demo.find,
+    "folder": folder.find,
+    "mngu0": mngu0.find,
+}

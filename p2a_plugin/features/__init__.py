@@ -1,0 +1,1 @@
+"""Frames for the models, from tracks and timed phones."""

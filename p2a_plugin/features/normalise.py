@@ -1,0 +1,26 @@
+"""Positions to and from the scale that the networks work in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# Richmond (2009) divides by four standard deviations, as mngu0's normalised package does.
+_DEVIATIONS = 4
+_SMALLEST_STD_MM = 1e-3
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    mean: np.ndarray  # [channels] mm
+    std: np.ndarray  # [channels] mm
+
+    @classmethod
+    def from_sums(cls, count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> "Normaliser":
+        mean = total / count
+        return cls(mean, np.sqrt((squares / count - mean**2).clip(_SMALLEST_STD_MM**2)))
+
+    def normalise(self, mm: np.ndarray) -> np.ndarray:
+        return ((mm - self.mean) / (_DEVIATIONS * self.std)).astype(np.float32)
+
+    def to_mm(self, normalised: np.ndarray) -> np.ndarray:
+        return (normalised * _DEVIATIONS * self.std + self.mean).astype(np.float32)

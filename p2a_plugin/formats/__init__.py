@@ -1,0 +1,1 @@
+"""Files to and from tracks, segments and data folders."""

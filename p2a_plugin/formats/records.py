@@ -1,0 +1,67 @@
+"""What the readers return."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from p2a_plugin.errors import UserError
+
+type Seconds = float
+
+FRAME_RATE = 200
+SILENCE = "sil"
+LONGEST_UTTERANCE: Seconds = 1800.0
+
+
+@dataclass(frozen=True)
+class Track:
+    """Named channels over time, as one file holds them."""
+
+    source: Path
+    times: np.ndarray  # [samples] seconds
+    values: np.ndarray  # [samples, channels], NaN where missing
+    channels: tuple[str, ...]
+
+    def select(self, names: Sequence[str]) -> "Track":
+        columns = column_numbers(self.channels, names, self.source)
+        return Track(self.source, self.times, self.values[:, columns], tuple(names))
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: Seconds
+    end: Seconds
+    phone: str
+
+
+@dataclass(frozen=True)
+class TimedPhones:
+    """Phones end to end from time 0, each lasting a whole number of frames."""
+
+    phones: tuple[str, ...]
+    durations: tuple[int, ...]
+
+    @property
+    def frame_count(self) -> int:
+        return sum(self.durations)
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """Frame k of both streams is the instant k / FRAME_RATE seconds."""
+
+    name: str
+    ema: np.ndarray  # [frames, channels] mm, NaN where a coil dropped out
+    labels: TimedPhones
+
+
+def column_numbers(channels: Sequence[str], wanted: Sequence[str], source: Path) -> list[int]:
+    """Where each wanted channel is. Channels are chosen by name, never by position."""
+    for name in wanted:
+        if name not in channels:
+            raise UserError(f"{source}: no channel {name}. It has: {', '.join(channels)}.")
+        if channels.count(name) > 1:
+            raise UserError(f"{source}: more than one channel is named {name}.")
+    return [channels.index(name) for name in wanted]

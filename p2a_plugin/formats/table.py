@@ -1,0 +1,76 @@
+"""Tracks as CSV: a `time` column in seconds, and one column a channel."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.formats.files import read_text
+from p2a_plugin.formats.records import Track
+
+_DELIMITERS = ",;\t"
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+_OUR_UNITS = re.compile(r"\s*[(\[](s|sec|seconds|mm)[)\]]$")
+
+
+def read_csv(path: Path) -> Track:
+    """Column names come out in lower case. Empty cells, NaN and NA are drop-outs."""
+    lines = read_text(path).splitlines()
+    try:
+        header_line, delimiter, names = _find_header(lines, path)
+        cells = list(csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise UserError(f"{path}: not a readable CSV file: {error}") from None
+
+    # Unnamed columns are a spreadsheet's row numbers or padding.
+    columns = [names.index("time")] + [
+        n for n, name in enumerate(names) if name not in ("", "time")
+    ]
+    used = [n for n in columns if names[n] == "time" or is_position(names[n])]
+    rows = []
+    for line, row in enumerate(cells, header_line + 1):
+        if not "".join(row).strip() or row[0].startswith("#"):
+            continue
+        if len(row) <= max(columns) or "".join(row[len(names) :]).strip():
+            raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")
+        try:
+            rows.append([float(row[n]) for n in used])
+        except ValueError:
+            rows.append([_number(row[n], names[n], f"{path}, line {line}") for n in used])
+    if not rows:
+        raise UserError(f"{path}: no rows under the header.")
+
+    table = np.full((len(rows), len(names)), np.nan)
+    table[:, used] = rows
+    channels = tuple(names[n] for n in columns[1:])
+    return Track(path, table[:, columns[0]], table[:, columns[1:]], channels)
+
+
+def is_position(channel: str) -> bool:
+    return re.fullmatch(r".+_[xy]", channel) is not None
+
+
+def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """The header's line number, delimiter and names. Titles may stand above it."""
+    for number, line in enumerate(lines, 1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line.lstrip("#")], delimiter=delimiter, skipinitialspace=True))
+            names = ["_".join(_OUR_UNITS.sub("", cell.strip().lower()).split()) for cell in cells]
+            if names.count("time") == 1 and any(map(is_position, names)):
+                return number, delimiter, names
+    raise UserError(
+        f"{path}: no header with one `time` column (seconds) "
+        "and `<coil>_x`, `<coil>_y` columns (mm)."
+    )
+
+
+def _number(cell: str, column: str, where: str) -> float:
+    if cell.strip().lower() in _MISSING:
+        return np.nan
+    try:
+        # A comma can only be a decimal one: no time or position here reaches the thousands.
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise UserError(f"{where}: {cell!r} in column {column} is not a number.") from None
