@@ -1,0 +1,1 @@
+"""The recurrences: compiled for the CPU, and plain for every other device."""

@@ -1,0 +1,33 @@
+"""One bidirectional recurrent layer, in the fastest form that suits its tensors."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from p2a_plugin.kernels.cells import Cell
+from p2a_plugin.kernels.compiled import recur_compiled
+from p2a_plugin.kernels.plain import recur_plain
+
+
+def recur(
+    cell: Cell, projected: Tensor, weights: Sequence[Tensor], lengths: Sequence[int]
+) -> Tensor:
+    """The states [frames, 2, units] of the forward and the backward direction.
+
+    Args:
+        projected: [frames, 2, gates * units], the input's share of every gate, bias included.
+            Utterances lie end to end. It may be overwritten, to save a copy.
+        weights: one [2, units, n * units] matrix for each n in `cell.gates_per_matrix`.
+        lengths: the frames of each utterance.
+    """
+    # The compiled loops check no index.
+    units = weights[0].shape[1]
+    expected = [(sum(lengths), 2, sum(cell.gates_per_matrix) * units)]
+    expected += [(2, units, gates * units) for gates in cell.gates_per_matrix]
+    shapes = [tuple(tensor.shape) for tensor in (projected, *weights)]
+    if shapes != expected or min(lengths) < 0:
+        raise ValueError(f"expected shapes {expected} for lengths {lengths}, not {shapes}")
+    if projected.is_cpu and projected.dtype == torch.float32:
+        return recur_compiled(cell, projected, weights, lengths)
+    return recur_plain(cell, projected, weights, lengths)
