@@ -1,0 +1,1 @@
+"""Scores, and the tables and pages that show them."""

@@ -1,0 +1,88 @@
+"""RMSE and Pearson's r, by the rules of docs/scoring.md.
+
+Utterances come with their outer silence already cut, and one prediction of the same shape each.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from p2a_plugin.formats.records import Utterance
+
+# A trajectory whose standard deviation is below this stands still.
+_STILL_MM = 1e-6
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each field is [channels]. Pearson's r is NaN for a channel that never moves."""
+
+    rmse_mm: np.ndarray
+    pearson: np.ndarray
+    pooled_rmse_mm: np.ndarray
+
+    def overall(self) -> dict[str, float | None]:
+        return {name: _number(known_mean(values)) for name, values in vars(self).items()}
+
+    def channel(self, column: int) -> dict[str, float | None]:
+        return {name: _number(values[column]) for name, values in vars(self).items()}
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """The mean along the first axis of what is not NaN, and NaN where nothing is left."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, 0, np.float64) / (~np.isnan(values)).sum(0)
+
+
+def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) -> Scores:
+    squared, frames, correlations = [], [], []
+    for utterance, prediction in zip(utterances, predictions, strict=True):
+        reference = utterance.ema.astype(np.float64)
+        squared.append(known_mean((prediction - reference) ** 2))
+        frames.append((~np.isnan(reference)).sum(0))
+        correlations.append(_pearson(reference, prediction))
+    return Scores(
+        rmse_mm=known_mean(np.sqrt(squared)),
+        pearson=known_mean(np.array(correlations)),
+        pooled_rmse_mm=np.sqrt(np.nansum(np.multiply(squared, frames), 0) / np.sum(frames, 0)),
+    )
+
+
+def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+    """[channels]. A still reference has no r; a still prediction of a moving one scores 0."""
+    prediction = np.where(np.isnan(reference), np.nan, prediction)
+    a, b = reference - known_mean(reference), prediction - known_mean(prediction)
+    std_a, std_b = np.sqrt(known_mean(a * a)), np.sqrt(known_mean(b * b))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        r = np.where(std_b > _STILL_MM, known_mean(a * b) / (std_a * std_b), 0.0)
+    return np.where(std_a > _STILL_MM, r, np.nan)
+
+
+def frames_by_phone(
+    utterances: Sequence[Utterance], values: Sequence[np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Gather the rows of each utterance's [frames, channels] values under their phones."""
+    parts = defaultdict(list)
+    for utterance, rows in zip(utterances, values, strict=True):
+        start = 0
+        for phone, count in zip(utterance.labels.phones, utterance.labels.durations, strict=True):
+            parts[phone].append(rows[start : start + count])
+            start += count
+    return {phone: np.concatenate(parts[phone]) for phone in sorted(parts)}
+
+
+def phone_errors(
+    utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]
+) -> dict[str, dict[str, float | None]]:
+    """Each phone's RMSE over all of its frames, averaged over channels."""
+    errors = [mm - each.ema for each, mm in zip(utterances, predictions, strict=True)]
+    return {
+        phone: {"frames": len(rows), "rmse_mm": _number(known_mean(np.sqrt(known_mean(rows**2))))}
+        for phone, rows in frames_by_phone(utterances, errors).items()
+    }
+
+
+def _number(value: np.ndarray) -> float | None:
+    return None if np.isnan(value) else float(value)

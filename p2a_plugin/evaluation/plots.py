@@ -1,0 +1,131 @@
+"""The report's figures, as SVG."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from p2a_plugin.evaluation.results import SetResult
+from p2a_plugin.formats.records import FRAME_RATE
+
+_MODEL, _REFERENCE, _FAINT = "#0b62a4", "#d1495b", "#c4c9cf"
+_WIDTH = 10.0
+_LONGEST_PLOT = 6 * FRAME_RATE
+_STYLE = {
+    # The browser draws the text, so phones need no particular font; and `$` is a phone too.
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def _svg[**P](draw: Callable[P, Figure]) -> Callable[P, bytes]:
+    @wraps(draw)
+    def render(*args: P.args, **kwargs: P.kwargs) -> bytes:
+        image = io.BytesIO()
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            draw(*args, **kwargs).savefig(image, format="svg", metadata={"Date": None})
+        return image.getvalue()
+
+    return render
+
+
+@_svg
+def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
+    figure = Figure((_WIDTH, 3), layout="constrained")
+    losses, rates = figure.subplots(1, 2, width_ratios=(2, 1))
+    series = {key: [record[key] for record in history] for key in history[0]}
+    losses.plot(series["epoch"], series["train_loss"], ".-", color=_MODEL, label="training")
+    losses.plot(series["epoch"], series["valid_loss"], ".-", color=_REFERENCE, label="validation")
+    best = series["epoch"][int(np.argmin(series["valid_loss"]))]
+    losses.axvline(best, color=_FAINT, zorder=0, label=f"best epoch: {best}")
+    losses.set(ylabel="loss", yscale="log")
+    losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+    losses.yaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    losses.yaxis.set_minor_formatter(NullFormatter())
+    losses.legend()
+    rates.step(series["epoch"], series["rate"], where="mid", color=_MODEL)
+    rates.set(ylabel="learning rate", ylim=(0, None))
+    for axes in losses, rates:
+        axes.set_xlabel("epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+@_svg
+def channel_errors(result: SetResult) -> Figure:
+    figure = Figure((_WIDTH, 3), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(result.channels))
+    systems = (
+        ("model", result.scores, _MODEL),
+        ("phone mean", result.scores["baselines"]["phone_mean"], "#7f8b99"),
+        ("training mean", result.scores["baselines"]["training_mean"], _FAINT),
+    )
+    for offset, (label, scores, colour) in enumerate(systems, -1):
+        errors = [scores["channels"][name]["rmse_mm"] for name in result.channels]
+        axes.bar(places + 0.27 * offset, errors, 0.27, color=colour, label=label)
+    axes.set_xticks(places, [name.replace("_", "\n") for name in result.channels])
+    axes.set_ylabel("RMSE (mm)")
+    figure.legend(ncols=3, loc="outside upper right")
+    return figure
+
+
+@_svg
+def phone_errors(result: SetResult) -> Figure:
+    phones = {name: each["rmse_mm"] or 0 for name, each in result.scores["phones"].items()}
+    worst_first = sorted(phones, key=phones.__getitem__, reverse=True)[:60]
+    figure = Figure((_WIDTH, 2.6), layout="constrained")
+    axes = figure.subplots()
+    axes.bar(range(len(worst_first)), [phones[name] for name in worst_first], color=_MODEL)
+    crowded = len(worst_first) * max(map(len, worst_first)) > 110
+    axes.set_xticks(range(len(worst_first)), worst_first, rotation=90 if crowded else 0)
+    axes.set(ylabel="RMSE (mm)", xmargin=0.01)
+    return figure
+
+
+@_svg
+def trajectories(result: SetResult, number: int) -> Figure:
+    """One row a coil, x on the left and y on the right, for at most the first six seconds."""
+    utterance, prediction = result.utterances[number], result.predictions[number]
+    shown = slice(min(len(prediction), _LONGEST_PLOT))
+    times = np.arange(shown.stop) / FRAME_RATE
+    edges = np.cumsum([0, *utterance.labels.durations])
+    edges = edges[edges <= shown.stop] / FRAME_RATE
+    rows = -(-len(result.channels) // 2)
+    height = 1.15 * rows + 0.9
+
+    # Fixed margins: a layout engine would take longer than all the scoring.
+    figure = Figure((_WIDTH, height))
+    margins = {"left": 0.06, "right": 0.995, "top": 1 - 0.5 / height, "bottom": 0.45 / height}
+    grid = figure.add_gridspec(rows, 2, hspace=0.32, wspace=0.12, **margins)
+    for column, channel in enumerate(result.channels):
+        axes = figure.add_subplot(grid[divmod(column, 2)])
+        across = axes.get_xaxis_transform()
+        axes.vlines(edges, 0, 1, transform=across, color=_FAINT, linewidth=0.4)
+        axes.plot(times, utterance.ema[shown, column], color=_REFERENCE, lw=1.1, label="reference")
+        axes.plot(times, prediction[shown, column], color=_MODEL, lw=1.1, label="model")
+        axes.set_xlim(0, shown.stop / FRAME_RATE)
+        axes.yaxis.set_major_locator(MaxNLocator(3))
+        axes.ticklabel_format(useOffset=False)
+        axes.text(0, 1.36 if column < 2 else 1.05, f"{channel} (mm)", transform=axes.transAxes)
+        if column < 2:
+            middles = (edges[:-1] + edges[1:]) / 2
+            for place, (phone, x) in enumerate(zip(utterance.labels.phones, middles, strict=False)):
+                axes.text(
+                    x, 1.03 + 0.14 * (place % 2), phone, transform=across, ha="center", size=7
+                )
+        if column >= len(result.channels) - 2:
+            axes.set_xlabel("seconds from the first phone")
+        else:
+            axes.set_xticks([])
+    figure.legend(*axes.get_legend_handles_labels(), ncols=2, loc="upper right", borderaxespad=0)
+    return figure

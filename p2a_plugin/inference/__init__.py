@@ -1,0 +1,1 @@
+"""Trained models and their predictions, without ESPnet's training stack."""

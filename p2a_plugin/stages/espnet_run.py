@@ -1,0 +1,48 @@
+"""Running the ESPnet task on a recipe's dumps, with its chatter in a log file."""
+
+import argparse
+import contextlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from p2a_plugin.stages.products import Products
+
+_INPUTS = (
+    ("text", "text", "text"),
+    ("durations", "durations", "text_int"),
+    ("ema.scp", "ema", "kaldi_ark"),
+)
+
+
+def task_arguments(products: Products, options: Sequence[object]) -> argparse.Namespace:
+    """The task's arguments from command-line `options`, reading the recipe's dumps."""
+    # Imported late: it takes seconds, which a stage with nothing to do should not pay.
+    from p2a_plugin.task.p2a import P2ATask
+
+    recipe = products.recipe
+    args = P2ATask.get_parser().parse_args([str(option) for option in options])
+    # Set directly, because on the command line a comma would split a path.
+    for role, name in ("train", recipe.train_set), ("valid", recipe.valid_set):
+        inputs = [(str(recipe.dumpdir / name / file), key, kind) for file, key, kind in _INPUTS]
+        setattr(args, f"{role}_data_path_and_name_and_type", inputs)
+    args.token_list = str(products.token_file)
+    args.channels = list(products.train.channels)
+    args.simulated = products.simulated
+    return args
+
+
+def run_task(args: argparse.Namespace, log_file: Path) -> None:
+    from p2a_plugin.task.p2a import P2ATask
+
+    log_file.parent.mkdir(parents=True, exist_ok=True)
+    root = logging.getLogger()
+    with log_file.open("a", encoding="utf-8") as stream, contextlib.redirect_stderr(stream):
+        handler = logging.StreamHandler(stream)
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s: %(message)s"))
+        root.addHandler(handler)
+        root.setLevel(args.log_level)
+        try:
+            P2ATask.main(args)
+        finally:
+            root.removeHandler(handler)

@@ -1,0 +1,62 @@
+"""Stage 7: predictions in mm, frame for frame with each data folder."""
+
+import logging
+import os
+
+import torch
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.features.phones import phone_set, unseen_phones_note
+from p2a_plugin.formats.data_folder import write_positions
+from p2a_plugin.formats.files import read_yaml, write_json
+from p2a_plugin.inference.predict import predict
+from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.progress import progress
+from p2a_plugin.stages.experiment import Experiment
+from p2a_plugin.stages.gpus import require_gpus
+from p2a_plugin.stages.products import Products
+from p2a_plugin.stages.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def run(recipe: Recipe) -> None:
+    products = Products(recipe)
+    sets = {name: products.data(name) for name in recipe.test_sets}
+    batch_frames = _batch_frames(recipe)
+    model = load_model(products)
+    if recipe.gpu_inference:
+        require_gpus(1, "--gpu_inference true")
+        model.network.cuda()
+    if recipe.inference_nj:
+        torch.set_num_threads(min(recipe.inference_nj, os.cpu_count() or 1))
+    for name, data in sets.items():
+        product = products.predictions(name)
+        labels = {each.name: each.labels for each in data.utterances}
+        unseen = sorted(phone_set(labels.values()) - set(model.spec.token_list[1:]))
+        if unseen:
+            log.warning("%s", unseen_phones_note(name, unseen))
+        trajectories = progress(predict(model, labels.values(), batch_frames), name, len(labels))
+        write_positions(
+            product.folder, model.spec.channels, dict(zip(labels, trajectories, strict=True))
+        )
+        facts = {"simulated": model.spec.simulated, "unseen_phones": unseen}
+        write_json(product.folder / "model.json", facts)
+        product.seal()
+        log.info("%s: %d utterances", product.folder / "ema.scp", len(labels))
+
+
+def load_model(products: Products) -> TrainedModel:
+    recipe = products.recipe
+    Experiment(products).require_weights()
+    if recipe.download_model:
+        return TrainedModel.from_zip(recipe.download_model)
+    return TrainedModel.from_files(recipe.experiment_dir / "config.yaml", recipe.weights)
+
+
+def _batch_frames(recipe: Recipe) -> int:
+    config = read_yaml(recipe.inference_config)
+    frames = config.get("batch_frames")
+    if config.keys() != {"batch_frames"} or not isinstance(frames, int) or frames < 1:
+        raise UserError(f"{recipe.inference_config}: expected only `batch_frames: N`, N above 0.")
+    return frames

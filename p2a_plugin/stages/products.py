@@ -1,0 +1,165 @@
+"""What stages 1 to 5 and 7 leave, and whether it still follows from their inputs."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from p2a_plugin.errors import UserError, first_few
+from p2a_plugin.features.phones import trim_silence
+from p2a_plugin.formats import data_folder
+from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.files import read_json, write_json
+from p2a_plugin.formats.records import Utterance
+from p2a_plugin.stages.origin import Origin
+from p2a_plugin.stages.recipe import Recipe
+
+_STAMP = "made_from.json"
+
+
+class NeedsStage(UserError):
+    def __init__(self, stage: int, cause: str) -> None:
+        super().__init__(f"{cause}. Run stage {stage} first: add --stage {stage}.")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Product:
+    """A stage's files, with a stamp that records their digests and those of their sources."""
+
+    stage: int
+    folder: Path
+    files: Sequence[str]
+    sources: dict[str, str]
+
+    def exists(self) -> bool:
+        return all((self.folder / name).exists() for name in (*self.files, _STAMP))
+
+    def is_current(self) -> bool:
+        return self.exists() and read_json(self.folder / _STAMP) == self._stamp()
+
+    def require(self) -> None:
+        if not self.is_current():
+            state = "is out of date" if self.exists() else "is missing or incomplete"
+            raise NeedsStage(self.stage, f"{self.folder} {state}")
+
+    def seal(self) -> None:
+        write_json(self.folder / _STAMP, self._stamp())
+
+    def _stamp(self) -> dict[str, Any]:
+        digests = {name: file_digest(self.folder / name) for name in self.files}
+        return {"sources": self.sources, "files": digests}
+
+
+class Products:
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self._data: dict[str, DataFolder] = {}
+        self._checked: set[Origin] = set()
+
+    def data(self, name: str) -> DataFolder:
+        """Stage 1's folder, or a hand-made one, with the training set's order of channels."""
+        if name not in self._data:
+            folder = self.recipe.datadir / name
+            self._require_prepared(folder)
+            data = DataFolder.read(folder)
+            if name != self.recipe.train_set:
+                data = data.select(self.train.channels)
+            check_speech(data)
+            self._data[name] = data
+        return self._data[name]
+
+    @property
+    def train(self) -> DataFolder:
+        return self.data(self.recipe.train_set)
+
+    @property
+    def valid(self) -> DataFolder:
+        return self.data(self.recipe.valid_set)
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        return Origin.read(self.train.path)
+
+    @property
+    def simulated(self) -> bool:
+        return self.origin is not None and self.origin.simulated
+
+    @property
+    def training_sources(self) -> dict[str, str]:
+        return {"train": self.train.digest, "valid": self.valid.digest}
+
+    def dump(self, name: str) -> Product:
+        folder = self.recipe.dumpdir / name
+        # The scp names its archive by an absolute path, so a copied dump is another's.
+        sources = {"data": self.data(name).digest, "folder": str(folder.resolve())}
+        return Product(3, folder, (*data_folder.FILES, "ema.ark"), sources)
+
+    @property
+    def token_file(self) -> Path:
+        return self.recipe.dumpdir / "token_list" / "tokens.txt"
+
+    def tokens(self) -> Product:
+        file = self.token_file
+        return Product(4, file.parent, (file.name,), {"train": self.train.digest})
+
+    def stats(self) -> Product:
+        files = (
+            "train/ema_shape",
+            "valid/ema_shape",
+            "train/ema_stats.npz",
+            "train/present_stats.npz",
+        )
+        return Product(5, self.recipe.expdir / "p2a_stats", files, self.training_sources)
+
+    def predictions(self, name: str) -> Product:
+        sources = {"data": self.data(name).digest, "weights": file_digest(self.recipe.weights)}
+        folder = self.recipe.experiment_dir / name
+        files = "ema.scp", "ema.ark", "channels", "model.json"
+        return Product(7, folder, files, sources | {"folder": str(folder.resolve())})
+
+    def require_before(self, stage: int) -> None:
+        """Name the earliest stage on the way to training that has to run before `stage`."""
+        dumps = self.dump(self.recipe.train_set), self.dump(self.recipe.valid_set)
+        for product in *dumps, self.tokens(), self.stats():
+            if product.stage < stage:
+                product.require()
+
+    def _require_prepared(self, folder: Path) -> None:
+        for file in data_folder.FILES:
+            if not (folder / file).exists():
+                raise NeedsStage(1, f"{folder / file} is missing")
+        origin = Origin.read(folder)
+        if origin is None or origin in self._checked:
+            return
+        asked = self.recipe.corpus_dir if self.recipe.corpus_named else None
+        if origin.signature is None:
+            raise NeedsStage(1, f"{folder} was left half written")
+        if asked and asked.exists() and asked.resolve() != Path(origin.root):
+            raise NeedsStage(1, f"{folder} was prepared from {origin.root}, not from {asked}")
+        if origin.corpus_has_changed():
+            raise NeedsStage(1, f"{origin.root} has changed since {folder} was prepared")
+        self._checked.add(origin)
+
+
+def speech(data: DataFolder) -> list[Utterance]:
+    return [trim_silence(each) for each in data.utterances]
+
+
+def check_speech(data: DataFolder) -> None:
+    """Every utterance and every channel must have something to learn from or to score."""
+    known = np.array([(~np.isnan(each.ema)).any(0) for each in speech(data)])
+    names = [each.name for each in data.utterances]
+    for kind, labels, axis in ("utterance", names, 1), ("channel", data.channels, 0):
+        if empty := [label for label, ok in zip(labels, known.any(axis), strict=True) if not ok]:
+            raise UserError(
+                f"{data.path}: no positions during speech in {kind} {first_few(empty)}."
+            )

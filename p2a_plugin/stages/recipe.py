@@ -1,0 +1,120 @@
+"""The options that every stage takes, and the folders that follow from them."""
+
+import argparse
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from p2a_plugin.corpora import CORPORA
+from p2a_plugin.errors import UserError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    corpus: str
+    corpus_dir: Path | None
+    corpus_named: bool
+    tier: str | None
+    datadir: Path
+    dumpdir: Path
+    expdir: Path
+    train_set: str
+    valid_set: str
+    test_sets: tuple[str, ...]
+    train_config: Path
+    train_args: tuple[str, ...]
+    tag: str
+    # --tag alone picks an experiment, whichever config trained it.
+    config_named: bool
+    inference_config: Path
+    inference_model: str
+    download_model: Path | None
+    nj: int | None
+    inference_nj: int | None
+    ngpu: int
+    gpu_inference: bool
+
+    @property
+    def experiment_dir(self) -> Path:
+        return self.expdir / self.tag
+
+    @property
+    def weights(self) -> Path:
+        return self.download_model or self.experiment_dir / self.inference_model
+
+    @classmethod
+    def from_args(cls, args: argparse.Namespace) -> "Recipe":
+        def here(name: str) -> Path:
+            return Path(os.path.relpath(args.recipe_dir / name))
+
+        train_config = args.train_config or here("conf/train.yaml")
+        settings = re.sub(r"[^\w.]+", "_", " ".join(args.train_args)).rstrip("_")
+        tag = args.download_model.stem if args.download_model else train_config.stem + settings
+        recipe: dict[str, Any] = vars(args) | {
+            "datadir": args.datadir or here("data"),
+            "dumpdir": args.dumpdir or here("dump"),
+            "expdir": args.expdir or here("exp"),
+            "test_sets": tuple(args.test_sets.split() or [args.valid_set, "test"]),
+            "train_config": train_config,
+            "tag": args.tag or tag[:200],
+            "config_named": bool(args.train_config or args.train_args or not args.tag),
+            "inference_config": args.inference_config or here("conf/decode.yaml"),
+        }
+        return cls(**{name: recipe[name] for name in cls.__dataclass_fields__})
+
+    def __post_init__(self) -> None:
+        for name in self.tag, self.train_set, self.valid_set, *self.test_sets:
+            if Path(name).name != name or name in ("", ".."):
+                raise UserError(f"{name!r} must be a plain name: it becomes a folder.")
+        folders = {self.datadir.resolve(), self.dumpdir.resolve(), self.experiment_dir.resolve()}
+        if len(folders) < 3:
+            raise UserError("--datadir, --dumpdir and the experiment must be different folders.")
+        if self.download_model and not self.download_model.is_file():
+            raise UserError(f"{self.download_model}: --download_model takes a zip from stage 9.")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--recipe_dir", type=Path, default=Path(), help="holds conf/, data/, dump/ and exp/")
+    add("--corpus", choices=CORPORA, default="folder")
+    add("--corpus_dir", type=_path, help="where the corpus's files are")
+    add("--corpus_named", type=_boolean, default=True, help=argparse.SUPPRESS)
+    add("--tier", help="the TextGrid tier that holds the phones")
+    for name in "data", "dump", "exp":
+        add(f"--{name}dir", type=_path, help=f"default: {name}/ in the recipe")
+    add("--train_set", default="train")
+    add("--valid_set", default="valid")
+    add("--test_sets", default="", help="the sets to predict and score (default: valid test)")
+    add("--train_config", type=_path, help="default: conf/train.yaml in the recipe")
+    add("--train_args", type=_words, default=(), help="further options for `p2a train`")
+    add("--tag", help="the experiment's name (default: from the config and --train_args)")
+    add("--inference_config", type=_path, help="default: conf/decode.yaml in the recipe")
+    add("--inference_model", default="valid.loss.best.pth", help="weights in the experiment")
+    add("--download_model", type=_path, help="score this packed model, without training")
+    add("--nj", type=_positive, help="processes that read the corpus (default: one a core)")
+    add("--inference_nj", type=_positive, help="threads that predict (default: one a core)")
+    add("--ngpu", type=int, default=0)
+    add("--gpu_inference", type=_boolean, default=False)
+
+
+def _path(text: str) -> Path | None:
+    return Path(text).expanduser() if text else None
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(shlex.split(text))
+
+
+def _boolean(text: str) -> bool:
+    if text not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+    return text == "true"
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)

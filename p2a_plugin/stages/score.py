@@ -1,0 +1,93 @@
+"""Stage 8: scores.json for each set, RESULTS.md and report.html."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.evaluation.baselines import Baselines
+from p2a_plugin.evaluation.report import report_html
+from p2a_plugin.evaluation.results import Results, SetResult, score_set
+from p2a_plugin.evaluation.tables import results_markdown, terminal_text
+from p2a_plugin.features.phones import speech_span, unseen_phones_note
+from p2a_plugin.formats.data_folder import DataFolder, read_positions
+from p2a_plugin.formats.files import read_json, write_json, write_text
+from p2a_plugin.formats.records import column_numbers
+from p2a_plugin.stages.experiment import Experiment
+from p2a_plugin.stages.origin import Origin
+from p2a_plugin.stages.products import Product, Products, speech
+from p2a_plugin.stages.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_SIMULATED = (
+    "Simulated: the speech behind these figures comes from a synthesiser. "
+    "They say nothing about accuracy on real speakers."
+)
+
+
+def run(recipe: Recipe) -> None:
+    products = Products(recipe)
+    experiment = Experiment(products)
+    baselines = Baselines.fit(speech(products.train), speech(products.valid))
+    experiment.require_weights()
+    weights = recipe.weights.resolve().name
+    sets = [_score(products, name, baselines, weights) for name in recipe.test_sets]
+    simulated = any(result.scores["simulated"] for result in sets)
+    results = Results(
+        tag=recipe.tag,
+        corpus=products.origin.corpus if products.origin else "hand-made data",
+        simulated=simulated,
+        weights=weights,
+        sets=sets,
+        history=[] if recipe.download_model else experiment.history,
+        notes=[_SIMULATED] * simulated + list(_caveats(experiment, sets)),
+    )
+    for result in sets:
+        write_json(experiment.folder / result.name / "scores.json", result.scores)
+    write_text(experiment.folder / "RESULTS.md", results_markdown(results))
+    print(f"\n{terminal_text(results)}\n", flush=True)
+    write_text(experiment.folder / "report.html", report_html(results))
+    log.info("%s: RESULTS.md, report.html and each set's scores.json", experiment.folder)
+
+
+def _score(products: Products, name: str, baselines: Baselines, weights: str) -> SetResult:
+    data, product = products.data(name), products.predictions(name)
+    product.require()
+    utterances, predictions = speech(data), _speech_predictions(data, product)
+    model, origin = read_json(product.folder / "model.json"), Origin.read(data.path)
+    facts: dict[str, Any] = {
+        "simulated": model["simulated"] or (origin is not None and origin.simulated),
+        "weights": weights,
+        "unseen_phones": model["unseen_phones"],
+    }
+    scores = score_set(data.channels, utterances, predictions, baselines) | facts
+    return SetResult(name, data.channels, utterances, predictions, scores)
+
+
+def _speech_predictions(data: DataFolder, product: Product) -> list[np.ndarray]:
+    channels, positions = read_positions(product.folder)
+    columns = column_numbers(channels, data.channels, product.folder / "channels")
+    predictions = []
+    for each in data.utterances:
+        mm = positions.get(each.name)
+        if mm is None or len(mm) != len(each.ema) or np.isnan(mm).any():
+            raise UserError(f"{product.folder / 'ema.scp'}: no whole prediction for {each.name}.")
+        predictions.append(mm[speech_span(each.labels)[1], columns])
+    return predictions
+
+
+def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
+    recipe, products = experiment.recipe, experiment.products
+    if recipe.download_model:
+        yield "The model was trained elsewhere, on utterances that may include these."
+    elif not experiment.finished:
+        yield f"Training stopped unfinished after epoch {len(experiment.history)}."
+    trained_on = {each.name for each in products.train.utterances}
+    for result in sets:
+        if shared := trained_on & {each.name for each in result.utterances}:
+            yield f"{len(shared)} of the utterances in {result.name} are in the training set."
+        if result.scores["unseen_phones"]:
+            yield unseen_phones_note(result.name, result.scores["unseen_phones"])
