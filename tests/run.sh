@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Sets up as run.sh does, then runs the tests. Usage: tests/run.sh [--python PYTHON] [pytest options]
+set -euo pipefail
+
+root=$(dirname "$0")/..
+python=""
+if [[ ${1:-} == --python ]]; then
+    python=$2
+    shift 2
+fi
+# shellcheck source=egs2/TEMPLATE/p2a1/path.sh
+. "${root}/egs2/TEMPLATE/p2a1/path.sh"
+use_python "${python}"
+[[ ${python} != */* || ${python} == /* ]] || python=${PWD}/${python}
+cd "${root}"
+if ! "${python}" -c "import pytest" 2>/dev/null; then
+    echo "Error: ${python} lacks the test tools: ${python} -m pip install '.[dev]'" >&2
+    exit 1
+fi
+exec "${python}" -m pytest "$@"

@@ -1,0 +1,58 @@
+import json
+
+import kaldiio
+import numpy as np
+import pytest
+
+from tests.writers import CHANNELS, utterance, write_csv, write_textgrid
+
+
+def test_scores_json_can_be_recomputed_from_the_archives(finished):
+    references = kaldiio.load_scp(str(finished.data / "test/ema.scp"))
+    predictions = kaldiio.load_scp(str(finished.experiment / "test/ema.scp"))
+    errors, correlations = [], []
+    for line in (finished.data / "test/durations").read_text().splitlines():
+        name, first, *_, last = line.split()
+        a, b = (each[name][int(first) : -int(last)] for each in (references, predictions))
+        errors.append(a - b)
+        correlations += [np.corrcoef(a[:, n], b[:, n])[0, 1] for n in range(4)]
+    rmse = np.mean([np.sqrt((each**2).mean(0)) for each in errors], 0)
+    pooled = np.sqrt((np.concatenate(errors) ** 2).mean(0)).mean()
+
+    scores = finished.json("test/scores.json")
+    overall = [scores[key] for key in ("rmse_mm", "pearson", "pooled_rmse_mm")]
+    assert overall == pytest.approx([rmse.mean(), np.mean(correlations), pooled], rel=1e-5)
+    assert [scores["channels"][name]["rmse_mm"] for name in CHANNELS] == pytest.approx(rmse, 1e-5)
+    assert scores["rmse_mm"] < 0.2 * scores["baselines"]["training_mean"]["rmse_mm"]
+    assert f"|test|model|{rmse.mean():.3f}|" in (finished.experiment / "RESULTS.md").read_text()
+
+
+def test_an_unseen_phone_is_named_wherever_the_score_is(workspace, capsys):
+    intervals, _, _ = utterance(15, 250)
+    intervals[3] = (*intervals[3][:2], "ʘ")
+    write_textgrid(workspace.corpus / "u15.TextGrid", intervals)
+    workspace.run(1, 8)
+    printed = capsys.readouterr()
+    assert workspace.json("test/scores.json")["unseen_phones"] == ["ʘ"]
+    for text in printed.out, printed.err, (workspace.experiment / "report.html").read_text("utf-8"):
+        assert "never seen in training, each predicted as an average phone: ʘ" in text
+
+
+def test_every_report_on_the_demo_says_simulated(workspace, capsys):
+    workspace.run(1, 8, "--corpus", "demo", "--test_sets", "test train")
+    assert workspace.json("test/scores.json")["simulated"] is True
+    pages = [(workspace.experiment / n).read_text("utf-8") for n in ("RESULTS.md", "report.html")]
+    for page in capsys.readouterr().out, *pages:
+        assert "tiny on demo (simulated)" in page
+        assert "12 of the utterances in train are in the training set" in page
+
+
+def test_a_packed_model_scores_the_same_on_columns_in_another_order(workspace, finished):
+    for seed in range(16):
+        _, times, positions = utterance(seed, 250)
+        write_csv(workspace.corpus / f"u{seed:02d}.csv", times, positions[:, ::-1], CHANNELS[::-1])
+    workspace.run(1)
+    workspace.run(7, 8, "--download_model", finished.experiment / "p2a_tiny.zip")
+    scores = json.loads((workspace.root / "exp/p2a_tiny/test/scores.json").read_text("utf-8"))
+    expected = finished.json("test/scores.json")["channels"]["lip_y"]
+    assert scores["channels"]["lip_y"] == pytest.approx(expected)

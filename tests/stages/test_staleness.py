@@ -1,0 +1,119 @@
+import shutil
+
+import filelock
+import pytest
+import torch
+
+from p2a_plugin.errors import UserError
+from tests.writers import utterance, write_csv, write_folder_corpus
+
+
+def shift(workspace, seed):
+    _, times, positions = utterance(seed, 250)
+    write_csv(workspace.corpus / f"u{seed:02d}.csv", times, positions + 5)
+
+
+def needs(workspace, start, stage, *options):
+    with pytest.raises(UserError, match=f"Run stage {stage} first"):
+        workspace.run(start, start, *options)
+
+
+def test_a_late_start_names_the_first_stage_that_is_missing(workspace):
+    for start in range(2, 10):
+        needs(workspace, start, 1)
+    workspace.run(1)
+    for missing in range(3, 7):
+        for start in range(missing + 1, 10):
+            needs(workspace, start, missing)
+        workspace.run(missing)
+    needs(workspace, 8, 7)
+
+
+def test_new_training_data_redo_everything_and_lose_nothing(workspace):
+    workspace.run(1, 7)
+    old = (workspace.experiment / "checkpoint.pth").read_bytes()
+    shift(workspace, 0)
+    needs(workspace, 6, 1)
+    for stage in 1, 3, 4, 5:
+        workspace.run(stage)
+        needs(workspace, 8, {1: 3}.get(stage, stage + 1))
+    workspace.run(6)
+    assert (workspace.root / "exp/tiny.old1/checkpoint.pth").read_bytes() == old
+    assert "resumed" not in (workspace.experiment / "train.log").read_text("utf-8")
+    needs(workspace, 8, 7)
+
+
+def test_new_test_data_need_only_new_predictions(workspace):
+    workspace.run(1, 7)
+    saved = (workspace.experiment / "checkpoint.pth").stat().st_mtime_ns
+    shift(workspace, 15)
+    workspace.run(1, 6)
+    assert (workspace.experiment / "checkpoint.pth").stat().st_mtime_ns == saved
+    needs(workspace, 8, 7)
+
+
+def test_another_corpus_is_not_mistaken_for_the_prepared_one(workspace):
+    workspace.run(1)
+    write_folder_corpus(workspace.root / "other")
+    needs(workspace, 3, 1, "--corpus_dir", workspace.root / "other")
+    shutil.rmtree(workspace.corpus)
+    workspace.run(3)
+
+
+def test_a_changed_dump_is_not_trained_on(workspace):
+    workspace.run(1, 5)
+    (workspace.root / "dump/train/ema.scp").write_text("u00 false |\n")
+    needs(workspace, 6, 3)
+
+
+def test_a_changed_config_starts_afresh_but_a_comment_does_not(workspace):
+    workspace.run(1, 6)
+    workspace.config.write_text(workspace.config.read_text() + "# a comment\n")
+    workspace.run(6, 7)
+    assert not (workspace.root / "exp/tiny.old1").exists()
+    workspace.configure(optim_conf={"lr": 0.002})
+    needs(workspace, 7, 6)
+    workspace.run(6)
+    assert [record["rate"] for record in workspace.json("history.json")] == pytest.approx(
+        [0.002] * 2
+    )
+    assert (workspace.root / "exp/tiny.old1/checkpoint.pth").exists()
+
+
+def test_more_epochs_continue_and_fewer_start_afresh(workspace):
+    workspace.run(1, 7)
+    first = workspace.json("history.json")
+    workspace.configure(max_epoch=3)
+    workspace.run(6)
+    assert workspace.json("history.json")[:-1] == first
+    needs(workspace, 8, 7)
+    workspace.run(6, 6, "--tag", "straight")
+    resumed, straight = (workspace.root / f"exp/{n}/latest.pth" for n in ("tiny", "straight"))
+    torch.testing.assert_close(torch.load(resumed), torch.load(straight), atol=0, rtol=0)
+    workspace.configure(max_epoch=1)
+    workspace.run(6)
+    assert len(workspace.json("history.json")) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"model_conf": {"merge": "max"}}, "merge must be one of concat, sum, product"),
+        ({"model_conf": {"unit": 3}}, "unit"),
+        ({"optim_conf": {"lr": "1e-3"}}, "1.0e-3"),
+        ({"grad_clip": 0}, "stops learning"),
+    ],
+)
+def test_a_bad_config_is_named_and_moves_nothing(workspace, settings, cause):
+    workspace.run(1, 6)
+    workspace.configure(**settings)
+    with pytest.raises(UserError, match=f"tiny.yaml: .*{cause}"):
+        workspace.run(6)
+    assert (workspace.experiment / "checkpoint.pth").exists()
+
+
+def test_a_second_run_on_one_experiment_is_refused(workspace):
+    workspace.run(1, 5)
+    lock = filelock.FileLock(workspace.root / "exp/.tiny.lock")
+    with lock, pytest.raises(UserError, match="another run"):
+        workspace.run(6)

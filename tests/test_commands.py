@@ -1,0 +1,113 @@
+"""The scripts and the installed command, each in a process of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.workspace import ROOT
+from tests.writers import write_mngu0
+
+
+def run(*command, cwd=ROOT, **variables):
+    environment = {key: value for key, value in os.environ.items() if key != "MNGU0"} | variables
+    words = [str(word) for word in command]
+    return subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def recipe(*options, script="./run.sh", **keywords):
+    return run(script, "--python", sys.executable, *options, **keywords)
+
+
+def test_every_stage_with_paths_relative_to_the_caller(workspace):
+    for path in workspace.corpus.glob("*.TextGrid"):
+        path.write_text(path.read_text("utf-8").replace('"phones"', '"my tier"'), "utf-8")
+    done = recipe(
+        *("--corpus-dir", "corpus", "--datadir=data", "--dumpdir", "dump", "--expdir", "exp"),
+        *("--train-config", "tiny.yaml", "--train_args", "--max_epoch 1", "--tag", "tiny"),
+        *("--local_data_opts", "--tier 'my tier'", "--inference_nj", 1),
+        script=ROOT / "run.sh",
+        cwd=workspace.root,
+    )
+    assert done.returncode == 0, done.stderr
+    assert [f"== Stage {n}" in done.stderr for n in range(1, 11)] == [True] * 9 + [False]
+    assert f"{workspace.json('test/scores.json')['rmse_mm']:.3f}" in done.stdout
+    assert len(workspace.json("history.json")) == 1
+    assert (workspace.experiment / "p2a_tiny.zip").exists()
+
+
+def test_the_default_corpus_is_mngu0_if_it_is_set_and_else_the_demo(tmp_path):
+    write_mngu0(tmp_path / "corpus")
+    options = "--stop_stage", 1, "--datadir", tmp_path / "data"
+    done = recipe(*options)
+    assert "MNGU0 is unset" in done.stderr and "128 simulated utterances" in done.stderr
+    assert recipe(*options, MNGU0=str(tmp_path / "corpus")).returncode == 0
+    assert (tmp_path / "data/test/text").read_text().startswith("mngu0_s1_0007 ")
+
+
+@pytest.mark.parametrize("corpus", ["demo", "folder", "mngu0"])
+def test_each_recipe_runs_from_its_own_folder(tmp_path, corpus):
+    done = recipe("--stage", 6, "--datadir", tmp_path, cwd=ROOT / f"egs2/{corpus}/p2a1")
+    assert done.returncode == 1 and "Run stage 1 first" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--stage x", "takes a number"),
+        ("--stage", "needs a value"),
+        ("--skip_train yes", "true or false"),
+        ("--stge 3", "unrecognized arguments: --stge"),
+        ("--corpus timit", "demo folder mngu0"),
+        ("--corpus mngu0", "MNGU0 is not set"),
+        ("--corpus folder", "--corpus_dir DIR"),
+        ("--skip_upload_hf false", "no stage 10"),
+        ("--python /bin/false", "lacks p2a_plugin"),
+    ],
+)
+def test_a_wrong_request_gets_a_message(options, message):
+    done = recipe(*options.split())
+    assert done.returncode != 0
+    assert message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_print_config():
+    config = yaml.safe_load(
+        run(sys.executable, "-m", "p2a_plugin", "train", "--print_config").stdout
+    )
+    expected = {"cell": "gru", "layers": 2, "units": 128, "merge": "concat"}
+    assert (config["model"], config["model_conf"]) == ("brnn", expected)
+
+
+def test_preparing_scoring_and_help_load_neither_torch_nor_espnet():
+    light = ["bin.cli", "bin.p2a_stage", *(f"stages.{n}" for n in ("prepare", "check", "score"))]
+    for modules, absent in (light, {"torch", "espnet2"}), (["stages.infer"], {"espnet2"}):
+        imports = ", ".join(f"p2a_plugin.{name}" for name in modules)
+        done = run(sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)")
+        assert "p2a_plugin" in done.stdout.split()
+        assert not absent & set(done.stdout.split())
+
+
+def test_an_installed_copy_scores_outside_the_checkout(workspace, finished, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "p2a_plugin", source / "p2a_plugin")
+    for name in "pyproject.toml", "setup.py", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, source)
+    offline = "--offline", "--no-cache", "--no-deps", "--no-build-isolation"
+    install = "pip", "install", "--python", sys.executable, "--target", site, *offline, source
+    done = run(sys.executable, "-m", "uv", *install)
+    assert done.returncode == 0, done.stderr
+    shutil.rmtree(source)
+
+    outside = {"cwd": tmp_path, "PYTHONPATH": str(site)}
+    where = run(sys.executable, "-c", "import p2a_plugin as p; print(p.__file__)", **outside)
+    assert where.stdout.startswith(str(site))
+    model = "--download_model", finished.experiment / "p2a_tiny.zip"
+    workspace.run(1)
+    workspace.run(7, 7, *model)
+    done = run(site / "bin/p2a", "stage", "score", *workspace.options(), *model, **outside)
+    assert done.returncode == 0, done.stderr
+    assert (workspace.root / "exp/p2a_tiny/report.html").exists()
