@@ -138,6 +138,7 @@ def main() -> None:
         for line in args.sentences.read_text().splitlines()
     ]
     args.out.mkdir(parents=True, exist_ok=True)
+    (args.out / "SIMULATED").write_text("Synthesised by local/make_demo.py. Nobody spoke it.\n")
     numbers = range(1, len(sentences) + 1)
     with ProcessPoolExecutor(args.nj) as pool:
         made = pool.map(partial(make_utterance, args.out), numbers, sentences)

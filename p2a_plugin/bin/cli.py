@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=_COMMANDS)
     parser.add_argument("options", nargs="...", default=[], help="see `p2a COMMAND --help`")
     args = parser.parse_args(argv)
+    # A terminal that cannot show a phone must not cost the user the table around it.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         importlib.import_module(f"p2a_plugin.bin.p2a_{args.command}").main(args.options)
     except UserError as error:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from p2a_plugin.corpora import demo, folder, mngu0
+from p2a_plugin.corpora import folder, mngu0
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
 
 CORPORA: dict[str, Callable[[CorpusOptions], Corpus]] = {
-    "demo": demo.find,
+    "demo": folder.find,
     "folder": folder.find,
     "mngu0": mngu0.find,
 }

@@ -1,4 +1,7 @@
-"""A user's own recordings: `<id>.csv` or `<id>.ema`, `<id>.TextGrid` and `<id>.wav`."""
+"""A user's own recordings: `<id>.csv` or `<id>.ema`, `<id>.TextGrid` and `<id>.wav`.
+
+The demo corpus is such a folder. A file named SIMULATED makes every report say so.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -35,6 +38,7 @@ def find(options: CorpusOptions) -> Corpus:
         lists=lists,
         read_ema=_read_ema,
         read_labels=partial(read_textgrid, tier=options.tier),
+        simulated=(root / "SIMULATED").exists(),
         unused=tuple(sorted(present - ids)),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.metrics import phone_errors, score
+from p2a_plugin.evaluation.published import Published
 from p2a_plugin.formats.records import Utterance
 
 
@@ -25,6 +26,7 @@ class SetResult:
 class Results:
     tag: str
     corpus: str
+    published: Published | None
     simulated: bool
     weights: str
     sets: Sequence[SetResult]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from p2a_plugin.evaluation.published import PUBLISHED, Published
+from p2a_plugin.evaluation.published import Published
 from p2a_plugin.evaluation.results import Results, SetResult
 
 _MEASURES = {"rmse_mm": "RMSE (mm)", "pearson": "r", "pooled_rmse_mm": "pooled RMSE (mm)"}
@@ -71,8 +71,7 @@ def channel_table(results: Results, result: SetResult) -> Table:
 
 
 def all_notes(results: Results) -> list[str]:
-    published = PUBLISHED.get(results.corpus)
-    return [*results.notes, *([published.caveat] if published else [])]
+    return [*results.notes, *([results.published.caveat] if results.published else [])]
 
 
 def environments() -> dict[str, str]:
@@ -113,7 +112,7 @@ def _figures(scores: dict[str, Any]) -> list[str]:
 
 
 def _published(results: Results, result: SetResult) -> Published | None:
-    return PUBLISHED.get(results.corpus) if result.name == "test" else None
+    return results.published if result.name == "test" else None
 
 
 def _markdown(text: str) -> str:

@@ -31,7 +31,7 @@ def read_csv(path: Path) -> Track:
     used = [n for n in columns if names[n] == "time" or is_position(names[n])]
     rows = []
     for line, row in enumerate(cells, header_line + 1):
-        if not "".join(row).strip() or row[0].startswith("#"):
+        if not "".join(row).strip() or row[0].startswith("# "):
             continue
         if len(row) <= max(columns) or "".join(row[len(names) :]).strip():
             raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")

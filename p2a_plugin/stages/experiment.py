@@ -47,7 +47,8 @@ class Experiment:
 
     def claim(self) -> None:
         """Make the folder this run's own. An unrelated experiment is moved, never resumed."""
-        if any(self.folder.glob("*.pth")) and (mismatch := self.mismatch()):
+        holds_work = self.history or any(self.folder.glob("*.pth"))
+        if holds_work and (mismatch := self.mismatch()):
             names = (self.folder.with_name(f"{self.folder.name}.old{n}") for n in count(1))
             aside = next(name for name in names if not name.exists())
             self.folder.rename(aside)

@@ -24,6 +24,10 @@ class Origin:
     def read(cls, folder: Path) -> "Origin | None":
         return cls(**read_json(folder / _FILE)) if (folder / _FILE).exists() else None
 
+    @property
+    def title(self) -> str:
+        return Path(self.root).name if self.corpus == "folder" else self.corpus
+
     def write(self, folder: Path) -> None:
         write_json(folder / _FILE, asdict(self))
 

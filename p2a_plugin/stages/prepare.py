@@ -1,6 +1,7 @@
 """Stage 1: a corpus as three Kaldi-style data folders, in mm at 200 Hz."""
 
 import logging
+import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
@@ -80,7 +81,9 @@ def run(recipe: Recipe) -> None:
 
 def _load_all(corpus: Corpus, processes: int | None) -> dict[str, _Loaded]:
     load = partial(_load_or_explain, corpus.read_ema, corpus.read_labels)
-    with ProcessPoolExecutor(processes) as pool:
+    # Ctrl-C is the parent's to report.
+    ignore_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    with ProcessPoolExecutor(processes, initializer=ignore_ctrl_c) as pool:
         results = pool.map(load, corpus.recordings.values(), chunksize=16)
         outcomes = list(progress(results, "reading", len(corpus.recordings)))
     if problems := [each for each in outcomes if isinstance(each, str)]:

@@ -53,12 +53,15 @@ class Recipe:
         train_config = args.train_config or here("conf/train.yaml")
         settings = re.sub(r"[^\w.]+", "_", " ".join(args.train_args)).rstrip("_")
         tag = args.download_model.stem if args.download_model else train_config.stem + settings
+        brief = args.default_epochs and not args.train_config
+        limit = ("--max_epoch", str(args.default_epochs)) if brief else ()
         recipe: dict[str, Any] = vars(args) | {
             "datadir": args.datadir or here("data"),
             "dumpdir": args.dumpdir or here("dump"),
             "expdir": args.expdir or here("exp"),
             "test_sets": tuple(args.test_sets.split() or [args.valid_set, "test"]),
             "train_config": train_config,
+            "train_args": (*limit, *args.train_args),
             "tag": args.tag or tag[:200],
             "config_named": bool(args.train_config or args.train_args or not args.tag),
             "inference_config": args.inference_config or here("conf/decode.yaml"),
@@ -90,6 +93,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--test_sets", default="", help="the sets to predict and score (default: valid test)")
     add("--train_config", type=_path, help="default: conf/train.yaml in the recipe")
     add("--train_args", type=_words, default=(), help="further options for `p2a train`")
+    add("--default_epochs", type=_positive, help="max_epoch, if no --train_config is named")
     add("--tag", help="the experiment's name (default: from the config and --train_args)")
     add("--inference_config", type=_path, help="default: conf/decode.yaml in the recipe")
     add("--inference_model", default="valid.loss.best.pth", help="weights in the experiment")

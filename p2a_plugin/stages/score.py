@@ -8,6 +8,7 @@ import numpy as np
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.evaluation.baselines import Baselines
+from p2a_plugin.evaluation.published import PUBLISHED
 from p2a_plugin.evaluation.report import report_html
 from p2a_plugin.evaluation.results import Results, SetResult, score_set
 from p2a_plugin.evaluation.tables import results_markdown, terminal_text
@@ -36,9 +37,11 @@ def run(recipe: Recipe) -> None:
     weights = recipe.weights.resolve().name
     sets = [_score(products, name, baselines, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
+    origin = products.origin
     results = Results(
         tag=recipe.tag,
-        corpus=products.origin.corpus if products.origin else "hand-made data",
+        corpus=origin.title if origin else "hand-made data",
+        published=PUBLISHED.get(origin.corpus) if origin else None,
         simulated=simulated,
         weights=weights,
         sets=sets,

@@ -6,6 +6,7 @@ import logging
 import filelock
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.stages.espnet_run import run_task, task_arguments
 from p2a_plugin.stages.experiment import Experiment
 from p2a_plugin.stages.gpus import require_gpus
@@ -35,14 +36,15 @@ def run(recipe: Recipe) -> None:
 
 
 def _train(experiment: Experiment) -> None:
+    read_yaml(experiment.recipe.train_config)  # ESPnet would answer bad YAML with a traceback
     if not experiment.mismatch() and experiment.finished and experiment.recipe.weights.exists():
         log.info("%s is already trained", experiment.folder)
         return
     args = _checked_arguments(experiment.products)
     experiment.claim()
     log_file = experiment.folder / "train.log"
-    resuming = f"Resuming after epoch {len(experiment.history)}"
-    log.info("%s. ESPnet's log: %s", resuming if experiment.history else "Training", log_file)
+    verb = "Resuming" if (experiment.folder / "checkpoint.pth").exists() else "Training"
+    log.info("%s, up to epoch %d. ESPnet's log: %s", verb, args.max_epoch, log_file)
     run_task(args, log_file)
     if not experiment.history:
         raise UserError(f"{experiment.folder}: these settings train for no epoch.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from espnet2.tasks.abs_task import AbsTask
+from espnet2.tasks.abs_task import AbsTask, scheduler_classes
 from espnet2.train.class_choices import ClassChoices
 from espnet2.train.collate_fn import CommonCollateFn
 from espnet2.utils.types import str2bool, str_or_none
@@ -45,7 +45,7 @@ class P2ATask(AbsTask):
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        parser.description = __doc__
+        parser.description, parser.usage = __doc__, "%(prog)s --config FILE [options]"
         group = parser.add_argument_group("Task related")
         group.add_argument("--token_list", type=str_or_none, help="A file of phones, <unk> first")
         group.add_argument("--channels", type=str_or_none, help="A file of the channels' names")
@@ -93,11 +93,12 @@ class P2ATask(AbsTask):
         if not float(args.grad_clip) > 0:
             raise UserError(f"{source}: grad_clip {args.grad_clip} stops learning. .inf is off.")
         try:
-            cls.build_optimizers(args, cls.build_model(args))
-        except (TypeError, ValueError) as error:
-            raise UserError(
-                f"{source}: in optim or optim_conf, {error}. YAML reads 1e-3 as text: write 1.0e-3."
-            ) from None
+            (optimizer,) = cls.build_optimizers(args, cls.build_model(args))
+            if args.scheduler is not None:
+                scheduler_classes[args.scheduler](optimizer, **args.scheduler_conf)
+        except (TypeError, ValueError, KeyError) as error:
+            hint = " YAML reads 1e-3 as text: write 1.0e-3." if "'str'" in str(error) else ""
+            raise UserError(f"{source}: bad optimiser or scheduler: {error}.{hint}") from None
 
     @classmethod
     def build_model_from_file(

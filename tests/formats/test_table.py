@@ -36,6 +36,7 @@ def test_files_as_people_save_them(tmp_path, content):
         (b"time,lip_x\n", "no rows"),
         (CLEAN.encode() + b"0.02,1", "line 4: 2 cells"),
         (CLEAN.encode() + b"0,02,1,5,2,5", "line 4: 6 cells"),
+        (CLEAN.encode() + b"#REF!,1,2", "line 4: '#REF!' in column time"),
         (CLEAN.encode() + b"0.02,1,x", "line 4: 'x' in column lip_y"),
         ("time,lèvre_x\n0,1\n".encode("latin-1"), "Save it as UTF-8"),
     ],

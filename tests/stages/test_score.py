@@ -38,12 +38,13 @@ def test_an_unseen_phone_is_named_wherever_the_score_is(workspace, capsys):
         assert "never seen in training, each predicted as an average phone: ʘ" in text
 
 
-def test_every_report_on_the_demo_says_simulated(workspace, capsys):
-    workspace.run(1, 8, "--corpus", "demo", "--test_sets", "test train")
+def test_every_report_on_simulated_data_says_so(workspace, capsys):
+    (workspace.corpus / "SIMULATED").touch()
+    workspace.run(1, 8, "--test_sets", "test train")
     assert workspace.json("test/scores.json")["simulated"] is True
     pages = [(workspace.experiment / n).read_text("utf-8") for n in ("RESULTS.md", "report.html")]
     for page in capsys.readouterr().out, *pages:
-        assert "tiny on demo (simulated)" in page
+        assert "tiny on corpus (simulated)" in page
         assert "12 of the utterances in train are in the training set" in page
 
 

@@ -101,6 +101,7 @@ def test_more_epochs_continue_and_fewer_start_afresh(workspace):
         ({"model_conf": {"merge": "max"}}, "merge must be one of concat, sum, product"),
         ({"model_conf": {"unit": 3}}, "unit"),
         ({"optim_conf": {"lr": "1e-3"}}, "1.0e-3"),
+        ({"scheduler_conf": {"patiense": 3}}, "patiense"),
         ({"grad_clip": 0}, "stops learning"),
     ],
 )

@@ -1,0 +1,26 @@
+import pytest
+
+from p2a_plugin.bin.p2a_stage import get_parser
+from p2a_plugin.errors import UserError
+from p2a_plugin.stages.recipe import Recipe
+
+
+def recipe(*options):
+    return Recipe.from_args(get_parser().parse_args(["train", *options]))
+
+
+def test_the_tag_follows_the_config_and_its_overrides():
+    assert recipe().tag == "train"
+    assert recipe("--train_config", "conf/a.yaml", "--train_args", "--seed 1").tag == "a_seed_1"
+
+
+def test_default_epochs_yield_to_anything_that_the_user_names():
+    brief = "--default_epochs", "5"
+    assert recipe(*brief, "--train_config", "a.yaml").train_args == ()
+    assert recipe(*brief, "--train_args", "--max_epoch 9").train_args[1::2] == ("5", "9")
+
+
+@pytest.mark.parametrize("options", [("--tag", ".."), ("--tag", "a/b"), ("--dumpdir", "data")])
+def test_folders_that_would_overwrite_others_are_refused(options):
+    with pytest.raises(UserError, match="folder"):
+        recipe(*options)
