@@ -31,8 +31,12 @@ create_venv() {
     return 1
 }
 
+if "${venv}/bin/python" -c "" 2>/dev/null && ! is_supported "${venv}/bin/python"; then
+    echo "Error: ${venv} has a Python other than 3.12 or 3.13. Move it away or delete it." >&2
+    exit 1
+fi
 echo "Setting up ${venv}. The first time takes a few minutes and 7 GB." >&2
-if ! is_supported "${venv}/bin/python" || ! "${venv}/bin/python" -m pip --version >/dev/null 2>&1; then
+if ! "${venv}/bin/python" -m pip --version >/dev/null 2>&1; then
     create_venv
 fi
 "${venv}/bin/python" -m pip install --quiet "$(grep '^uv==' "${root}/requirements.lock")"

@@ -8,7 +8,7 @@ from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_text
 from p2a_plugin.formats.records import Seconds, Segment
 
-# Boundaries that were rounded separately may cross by this much.
+# Boundaries that were rounded separately may differ by this much, and are still one.
 _ROUNDING: Seconds = 0.0011
 
 
@@ -34,17 +34,19 @@ def checked_segments(segments: list[Segment], path: Path) -> list[Segment]:
     """Refuse disordered times. Give each phone one spelling, without spaces."""
     if not segments:
         raise UserError(f"{path}: no phones.")
-    previous_end = -math.inf
+    checked: list[Segment] = []
     for segment in segments:
-        where = f"{path}: {segment.phone!r} from {segment.start} s to {segment.end} s"
-        if not (math.isfinite(segment.start) and math.isfinite(segment.end)):
+        start, end = segment.start, segment.end
+        previous_end = checked[-1].end if checked else -math.inf
+        where = f"{path}: {segment.phone!r} from {start} s to {end} s"
+        if not (math.isfinite(start) and math.isfinite(end)):
             raise UserError(f"{where} has a time that is not a number.")
-        if segment.end < segment.start:
+        if end < start:
             raise UserError(f"{where} runs backward.")
-        if segment.start < previous_end - _ROUNDING:
+        if abs(start - previous_end) < _ROUNDING:
+            start = previous_end
+        elif start < previous_end:
             raise UserError(f"{where} overlaps the phone before, which ends at {previous_end} s.")
-        previous_end = segment.end
-    return [
-        Segment(each.start, each.end, "_".join(unicodedata.normalize("NFC", each.phone).split()))
-        for each in segments
-    ]
+        phone = "_".join(unicodedata.normalize("NFC", segment.phone).split())
+        checked.append(Segment(start, end, phone))
+    return checked

@@ -36,7 +36,7 @@ class Experiment:
         """How what the folder holds differs from what is asked for, if it does."""
         record = self._record()
         if not record:
-            return "was not started by this recipe"
+            return "has no record of what it was trained on"
         if record["data"] != self.products.training_sources:
             return "was trained on other data"
         if config_too and record["settings"] != self._settings:
@@ -58,6 +58,17 @@ class Experiment:
     def record(self, finished: bool) -> None:
         record = {"data": self.products.training_sources, "settings": self._settings}
         write_json(self._record_file, record | {"max_epoch": self._max_epoch, "finished": finished})
+
+    def disown_if_inputs_changed(self) -> None:
+        """Training reads the dumps as it goes, and another run may have rewritten them."""
+        try:
+            self.products.require_before(6)
+        except NeedsStage:
+            self._record_file.unlink()
+            raise UserError(
+                f"{self.recipe.dumpdir} or the statistics changed while {self.folder} trained, so "
+                "it will not be used. Give runs on other data their own --dumpdir and --expdir."
+            ) from None
 
     def require_weights(self) -> None:
         """Refuse a model that is absent, or that the present data and config would not give."""

@@ -45,7 +45,10 @@ def _train(experiment: Experiment) -> None:
     log_file = experiment.folder / "train.log"
     verb = "Resuming" if (experiment.folder / "checkpoint.pth").exists() else "Training"
     log.info("%s, up to epoch %d. ESPnet's log: %s", verb, args.max_epoch, log_file)
-    run_task(args, log_file)
+    try:
+        run_task(args, log_file)
+    finally:
+        experiment.disown_if_inputs_changed()
     if not experiment.history:
         raise UserError(f"{experiment.folder}: these settings train for no epoch.")
     experiment.record(finished=True)

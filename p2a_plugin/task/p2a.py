@@ -45,7 +45,8 @@ class P2ATask(AbsTask):
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        parser.description, parser.usage = __doc__, "%(prog)s --config FILE [options]"
+        parser.prog, parser.usage = "p2a train", "%(prog)s --config FILE [options]"
+        parser.description = __doc__
         group = parser.add_argument_group("Task related")
         group.add_argument("--token_list", type=str_or_none, help="A file of phones, <unk> first")
         group.add_argument("--channels", type=str_or_none, help="A file of the channels' names")
@@ -90,8 +91,10 @@ class P2ATask(AbsTask):
     def check_settings(cls, args: argparse.Namespace) -> None:
         """Refuse a config that cannot train, with its name and the cause."""
         source = _config_name(args)
-        if not float(args.grad_clip) > 0:
-            raise UserError(f"{source}: grad_clip {args.grad_clip} stops learning. .inf is off.")
+        # ESPnet would take a grad_clip of 0 and learn nothing. `.inf` turns clipping off.
+        for key in "grad_clip", "batch_size", "accum_grad", "max_epoch":
+            if not isinstance(value := getattr(args, key), int | float) or not value > 0:
+                raise UserError(f"{source}: {key} must be a number above 0, not {value!r}.")
         try:
             (optimizer,) = cls.build_optimizers(args, cls.build_model(args))
             if args.scheduler is not None:

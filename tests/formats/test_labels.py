@@ -47,6 +47,11 @@ def test_signs_exponents_comments_and_spellings(tmp_path):
     assert read_textgrid(path) == [Segment(-0.5, 0.05, "é"), Segment(0.05, 1, "t_s")]
 
 
+def test_a_rounding_gap_is_no_pause(tmp_path):
+    (tmp_path / "a.TextGrid").write_text(HEAD + '"phones" 0 1 2 0 0.5 "a" 0.5004 1 "b"')
+    assert read_textgrid(tmp_path / "a.TextGrid")[1].start == 0.5
+
+
 def test_an_unclear_tier_is_never_guessed(tmp_path):
     path = tmp_path / "a.TextGrid"
     write_textgrid(path, INTERVALS, tier="Laute")

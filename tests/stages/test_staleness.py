@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.task.trainer import P2ATrainer
 from tests.writers import utterance, write_csv, write_folder_corpus
 
 
@@ -66,6 +67,21 @@ def test_a_changed_dump_is_not_trained_on(workspace):
     needs(workspace, 6, 3)
 
 
+def test_a_model_whose_dump_changed_under_it_is_never_used(workspace, monkeypatch):
+    workspace.run(1, 5)
+    validate = P2ATrainer.validate_one_epoch
+
+    def validate_after_another_runs_dump(**arguments):
+        (workspace.root / "dump/train/text").write_text("u00 a\n")
+        validate(**arguments)
+
+    monkeypatch.setattr(P2ATrainer, "validate_one_epoch", validate_after_another_runs_dump)
+    with pytest.raises(UserError, match="changed while"):
+        workspace.run(6)
+    workspace.run(3, 5)
+    needs(workspace, 7, 6)
+
+
 def test_a_changed_config_starts_afresh_but_a_comment_does_not(workspace):
     workspace.run(1, 6)
     workspace.config.write_text(workspace.config.read_text() + "# a comment\n")
@@ -102,7 +118,7 @@ def test_more_epochs_continue_and_fewer_start_afresh(workspace):
         ({"model_conf": {"unit": 3}}, "unit"),
         ({"optim_conf": {"lr": "1e-3"}}, "1.0e-3"),
         ({"scheduler_conf": {"patiense": 3}}, "patiense"),
-        ({"grad_clip": 0}, "stops learning"),
+        ({"grad_clip": 0}, "grad_clip must be a number above 0"),
     ],
 )
 def test_a_bad_config_is_named_and_moves_nothing(workspace, settings, cause):
