@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from p2a_plugin.kernels.cells import CELLS, Cell
+from p2a_plugin.kernels.linear import FrameLinear
 from p2a_plugin.kernels.recurrence import recur
 from p2a_plugin.models.network import Network
 
@@ -78,7 +79,7 @@ class BRNN(Network):
         merged = 2 * units if merge == "concat" else units
         gates = 2 * sum(CELLS[cell].gates_per_matrix) * units
         projections: list[nn.Module] = [OneHotLinear(num_tokens, gates)]
-        projections += [nn.Linear(merged, gates) for _ in range(layers - 1)]
+        projections += [FrameLinear(merged, gates) for _ in range(layers - 1)]
         self.layers = nn.ModuleList(
             BidirectionalLayer(CELLS[cell], projection, units) for projection in projections
         )

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from espnet2.train.reporter import Reporter
 from espnet2.train.trainer import Trainer
+from typeguard import suppress_type_checks
 
 from p2a_plugin.formats.files import replacing, write_json
 from p2a_plugin.progress import progress
@@ -22,6 +23,7 @@ class P2ATrainer(Trainer):
     @classmethod
     def run(cls, *, trainer_options: Any, **arguments: Any) -> None:
         checkpoint = Path(trainer_options.output_dir, _CHECKPOINT)
+        _keep_freed_memory()
         with _atomic_saves():
             if trainer_options.resume and checkpoint.exists():
                 _finish_saving(checkpoint, trainer_options.best_model_criterion)
@@ -31,7 +33,17 @@ class P2ATrainer(Trainer):
     def train_one_epoch(cls, *, iterator: Iterable[Any], reporter: Any, **arguments: Any) -> bool:
         # The bar keeps the loader's length, from which ESPnet sets how often it logs.
         shown = progress(iterator, f"epoch {reporter.get_epoch()}")
-        return super().train_one_epoch(iterator=shown, reporter=reporter, **arguments)
+        # At one utterance an update, ESPnet's run-time type checks take 3% of a step.
+        with suppress_type_checks():
+            return super().train_one_epoch(iterator=shown, reporter=reporter, **arguments)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each step's buffers to the system, only to fault them in again.
+
+    It keeps up to twice the largest block that was ever freed, if that is below 32 MiB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 @contextmanager

@@ -1,0 +1,48 @@
+"""A linear layer over frames, through oneDNN where that is faster than torch's own product.
+
+torch multiplies with MKL, which leaves AVX-512 unused on AMD processors and so runs at half speed.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+# oneDNN compiles each new shape, so frame counts are rounded up to keep the shapes few.
+_FRAME_BLOCK = 32
+_USE_ONEDNN = (
+    torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+)
+
+
+class FrameLinear(torch.nn.Linear):
+    """[frames, in_features] to [frames, out_features]."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        if not (_USE_ONEDNN and frames.is_cpu and frames.dtype == torch.float32):
+            return super().forward(frames)
+        return _Linear.apply(frames, self.weight, self.bias)
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs @ weight.T + bias."""
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _padded(frames: Tensor) -> Tensor:
+    return torch.cat([frames, frames.new_zeros(-len(frames) % _FRAME_BLOCK, frames.shape[1])])
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, frames: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        inputs = _padded(frames)
+        ctx.save_for_backward(inputs, weight)
+        return _linear(inputs, weight, bias)[: len(frames)]
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (inputs, weight), d = ctx.saved_tensors, _padded(d_out)
+        return _linear(d, weight.T)[: len(d_out)], _linear(inputs.T, d.T).T, d.sum(0)
