@@ -50,14 +50,14 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
     losses.axvline(best, color=_FAINT, zorder=0, label=f"best epoch: {best}")
     losses.set(ylabel="loss", yscale="log")
     losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-    losses.yaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    losses.yaxis.set_major_formatter(StrMethodFormatter("{x:.4g}"))
     losses.yaxis.set_minor_formatter(NullFormatter())
     losses.legend()
     rates.step(series["epoch"], series["rate"], where="mid", color=_MODEL)
     rates.set(ylabel="learning rate", ylim=(0, None))
     for axes in losses, rates:
         axes.set_xlabel("epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 
 
