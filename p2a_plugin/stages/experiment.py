@@ -25,11 +25,10 @@ class Experiment:
         file = self.folder / "history.json"
         return read_json(file) if file.exists() else []
 
-    @property
-    def finished(self) -> bool:
-        """Training ran to its end, under the limit of epochs that is asked for now."""
+    def finished(self, config_too: bool = True) -> bool:
+        """Training ran to its end; with `config_too`, under the limit of epochs asked for now."""
         record = self._record()
-        same_limit = not self.recipe.config_named or record.get("max_epoch") == self._max_epoch
+        same_limit = not config_too or record.get("max_epoch") == self._max_epoch
         return bool(record.get("finished")) and same_limit
 
     def mismatch(self, config_too: bool = True) -> str | None:
@@ -80,7 +79,7 @@ class Experiment:
             cause = f"{self.folder} {mismatch}"
         elif self.recipe.weights.exists():
             return
-        elif self.finished:
+        elif self.finished(config_too=self.recipe.config_named):
             held = ", ".join(sorted(path.name for path in self.folder.glob("*.pth")))
             raise UserError(f"{self.recipe.weights}: no such weights. The folder has {held}.")
         else:

@@ -86,7 +86,7 @@ def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
     recipe, products = experiment.recipe, experiment.products
     if recipe.download_model:
         yield "The model was trained elsewhere, on utterances that may include these."
-    elif not experiment.finished:
+    elif not experiment.finished(config_too=recipe.config_named):
         yield f"Training stopped unfinished after epoch {len(experiment.history)}."
     trained_on = {each.name for each in products.train.utterances}
     for result in sets:

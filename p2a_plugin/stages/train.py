@@ -37,7 +37,7 @@ def run(recipe: Recipe) -> None:
 
 def _train(experiment: Experiment) -> None:
     read_yaml(experiment.recipe.train_config)  # ESPnet would answer bad YAML with a traceback
-    if not experiment.mismatch() and experiment.finished and experiment.recipe.weights.exists():
+    if not experiment.mismatch() and experiment.finished() and experiment.recipe.weights.exists():
         log.info("%s is already trained", experiment.folder)
         return
     args = _checked_arguments(experiment.products)

@@ -129,6 +129,16 @@ def test_a_bad_config_is_named_and_moves_nothing(workspace, settings, cause):
     assert (workspace.experiment / "checkpoint.pth").exists()
 
 
+def test_more_epochs_in_the_default_config_continue_a_tagged_run(workspace):
+    (workspace.root / "conf").mkdir()
+    workspace.config = workspace.config.rename(workspace.root / "conf/train.yaml")
+    tag_alone = "--recipe_dir", workspace.root, "--train_config", "", "--tag", "tiny"
+    workspace.run(1, 6, *tag_alone)
+    workspace.configure(max_epoch=3)
+    workspace.run(6, 6, *tag_alone)
+    assert len(workspace.json("history.json")) == 3
+
+
 def test_a_second_run_on_one_experiment_is_refused(workspace):
     workspace.run(1, 5)
     lock = filelock.FileLock(workspace.root / "exp/.tiny.lock")
