@@ -43,10 +43,12 @@ def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) ->
         squared.append(known_mean((prediction - reference) ** 2))
         frames.append((~np.isnan(reference)).sum(0))
         correlations.append(_pearson(reference, prediction))
+    with np.errstate(invalid="ignore"):  # a channel with no known frame is NaN, as in known_mean
+        pooled = np.nansum(np.multiply(squared, frames), 0) / np.sum(frames, 0)
     return Scores(
         rmse_mm=known_mean(np.sqrt(squared)),
         pearson=known_mean(np.array(correlations)),
-        pooled_rmse_mm=np.sqrt(np.nansum(np.multiply(squared, frames), 0) / np.sum(frames, 0)),
+        pooled_rmse_mm=np.sqrt(pooled),
     )
 
 

@@ -27,10 +27,10 @@ def report_html(results: Results) -> str:
 
 def _examples(result: SetResult) -> Iterator[tuple[str, int, float]]:
     """The rank, number and RMSE of a typical utterance and of the worst one."""
-    errors = []
-    for utterance, prediction in zip(result.utterances, result.predictions, strict=True):
-        with np.errstate(invalid="ignore"):  # a coil can be absent from a whole utterance
-            errors.append(float(known_mean(score([utterance], [prediction]).rmse_mm)))
+    errors = [
+        float(known_mean(score([utterance], [prediction]).rmse_mm))
+        for utterance, prediction in zip(result.utterances, result.predictions, strict=True)
+    ]
     order = np.argsort(errors).tolist()
     for number, rank in {order[(len(order) - 1) // 2]: "median", order[-1]: "worst"}.items():
         yield rank, number, errors[number]

@@ -14,6 +14,7 @@ from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import read_table
 from p2a_plugin.formats.records import FRAME_RATE, Seconds
+from p2a_plugin.stages.origin import is_simulated
 from p2a_plugin.stages.products import Products, speech
 from p2a_plugin.stages.recipe import Recipe
 
@@ -30,12 +31,13 @@ type Finding = tuple[str, list[str]]
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     findings = list(_training_findings(products.train))
+    known = phone_set(each.labels for each in products.train.utterances)
     for name in dict.fromkeys([recipe.train_set, recipe.valid_set, *recipe.test_sets]):
-        findings += _set_findings(products.data(name), products.train)
+        findings += _set_findings(products.data(name), known)
     findings = [(what, where) for what, where in findings if where]
 
     report = recipe.expdir / "corpus_check.txt"
-    simulated = ["The data are simulated."] if products.simulated else []
+    simulated = ["The data are simulated."] if is_simulated(products.train.path) else []
     lines = [f"{what}: {', '.join(where)}." for what, where in findings] or ["Nothing odd found."]
     write_text(report, "\n".join(simulated + lines) + "\n")
     for what, where in findings:
@@ -55,13 +57,13 @@ def _training_findings(train: DataFolder) -> Iterator[Finding]:
         yield f"{train.path}: positions do not look like mm, to judge by", [liveliest]
 
 
-def _set_findings(data: DataFolder, train: DataFolder) -> Iterator[Finding]:
+def _set_findings(data: DataFolder, known_phones: set[str]) -> Iterator[Finding]:
     missing = {each.name: np.isnan(each.ema).any(1).sum() for each in speech(data)}
     dropouts = [f"{name} ({frames} frames)" for name, frames in missing.items() if frames]
     yield f"{data.path}: drop-outs, left out of loss and score", dropouts
     yield f"{data.path}: audio that does not match its EMA", list(_audio_mismatches(data))
-    known, used = (phone_set(each.labels for each in folder.utterances) for folder in (train, data))
-    yield f"{data.path}: phones that the training set lacks", sorted(used - known)
+    used = phone_set(each.labels for each in data.utterances)
+    yield f"{data.path}: phones that the training set lacks", sorted(used - known_phones)
 
 
 def _audio_mismatches(data: DataFolder) -> Iterator[str]:

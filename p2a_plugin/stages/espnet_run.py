@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from p2a_plugin.stages.origin import is_simulated
 from p2a_plugin.stages.products import Products
 
 _INPUTS = (
@@ -28,7 +29,7 @@ def task_arguments(products: Products, options: Sequence[object]) -> argparse.Na
         setattr(args, f"{role}_data_path_and_name_and_type", inputs)
     args.token_list = str(products.token_file)
     args.channels = list(products.train.channels)
-    args.simulated = products.simulated
+    args.simulated = is_simulated(products.train.path)
     return args
 
 

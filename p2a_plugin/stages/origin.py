@@ -41,6 +41,11 @@ class Origin:
             return True
 
 
+def is_simulated(folder: Path) -> bool:
+    origin = Origin.read(folder)
+    return origin is not None and origin.simulated
+
+
 def signature(corpus: Corpus) -> str:
     """Changes when a list changes, or a file is added, removed or saved again."""
     digest = hashlib.sha256(repr(sorted(corpus.lists.items())).encode())

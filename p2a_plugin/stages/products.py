@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -84,14 +83,6 @@ class Products:
     @property
     def valid(self) -> DataFolder:
         return self.data(self.recipe.valid_set)
-
-    @cached_property
-    def origin(self) -> Origin | None:
-        return Origin.read(self.train.path)
-
-    @property
-    def simulated(self) -> bool:
-        return self.origin is not None and self.origin.simulated
 
     @property
     def training_sources(self) -> dict[str, str]:

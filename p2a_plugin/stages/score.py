@@ -17,7 +17,7 @@ from p2a_plugin.formats.data_folder import DataFolder, read_positions
 from p2a_plugin.formats.files import read_json, write_json, write_text
 from p2a_plugin.formats.records import column_numbers
 from p2a_plugin.stages.experiment import Experiment
-from p2a_plugin.stages.origin import Origin
+from p2a_plugin.stages.origin import Origin, is_simulated
 from p2a_plugin.stages.products import Product, Products, speech
 from p2a_plugin.stages.recipe import Recipe
 
@@ -32,12 +32,12 @@ _SIMULATED = (
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     experiment = Experiment(products)
-    baselines = Baselines.fit(speech(products.train), speech(products.valid))
     experiment.require_weights()
+    baselines = Baselines.fit(speech(products.train), speech(products.valid))
     weights = recipe.weights.resolve().name
     sets = [_score(products, name, baselines, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
-    origin = products.origin
+    origin = Origin.read(products.train.path)
     results = Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
@@ -60,9 +60,9 @@ def _score(products: Products, name: str, baselines: Baselines, weights: str) ->
     data, product = products.data(name), products.predictions(name)
     product.require()
     utterances, predictions = speech(data), _speech_predictions(data, product)
-    model, origin = read_json(product.folder / "model.json"), Origin.read(data.path)
+    model = read_json(product.folder / "model.json")
     facts: dict[str, Any] = {
-        "simulated": model["simulated"] or (origin is not None and origin.simulated),
+        "simulated": model["simulated"] or is_simulated(data.path),
         "weights": weights,
         "unseen_phones": model["unseen_phones"],
     }
