@@ -29,3 +29,11 @@ def finished(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("finished"), epochs=25)
     workspace.run(1, 9)
     return workspace
+
+
+@pytest.fixture(scope="session")
+def finished_tmdn(tmp_path_factory):
+    """The same from audio."""
+    workspace = Workspace(tmp_path_factory.mktemp("tmdn")).use_tmdn(max_epoch=60, batch_frames=64)
+    workspace.run(1, 9)
+    return workspace

@@ -48,7 +48,7 @@ def test_the_default_corpus_is_mngu0_if_it_is_set_and_else_the_demo(tmp_path):
     assert (tmp_path / "data/test/text").read_text().startswith("mngu0_s1_0007 ")
 
 
-@pytest.mark.parametrize("corpus", ["demo", "folder", "mngu0"])
+@pytest.mark.parametrize("corpus", ["demo", "folder", "mngu0", "mngu0_norm"])
 def test_each_recipe_runs_from_its_own_folder(tmp_path, corpus):
     done = recipe("--stage", 6, "--datadir", tmp_path, cwd=ROOT / f"egs2/{corpus}/p2a1")
     assert done.returncode == 1 and "Run stage 1 first" in done.stderr

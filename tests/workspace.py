@@ -24,6 +24,12 @@ class Workspace:
     def configure(self, **settings):
         self.config.write_text(yaml.safe_dump(yaml.safe_load(self.config.read_text()) | settings))
 
+    def use_tmdn(self, name="train_tmdn", **settings):
+        self.config.write_text((ROOT / f"conf/tuning/{name}.yaml").read_text())
+        model = yaml.safe_load(self.config.read_text())["model_conf"] | {"units": 8}
+        self.configure(**{"model_conf": model, "max_epoch": 3} | settings)
+        return self
+
     def options(self):
         return [
             *("--corpus_dir", self.corpus, "--train_config", self.config, "--nj", 1),
@@ -37,3 +43,6 @@ class Workspace:
 
     def json(self, name):
         return json.loads((self.experiment / name).read_text())
+
+    def saved_config(self, tag="tiny"):
+        return yaml.safe_load((self.root / "exp" / tag / "config.yaml").read_text("utf-8"))

@@ -49,6 +49,17 @@ def utterance(seed, rate):
     return intervals, times, positions + rng.normal(0, 0.05, positions.shape)
 
 
+def sound(intervals, rate):
+    """Each phone as two tones of its own, over a little noise."""
+    times = np.arange(int(intervals[-1][1] * rate)) / rate
+    samples = np.random.default_rng(0).normal(0, 0.003, len(times))
+    for start, end, phone in intervals[1:-1]:
+        during, number = (start <= times) & (times < end), list(TARGETS).index(phone)
+        for hertz in 200 * number, 3400 - 400 * number:
+            samples += 0.2 * during * np.sin(2 * np.pi * hertz * times)
+    return samples
+
+
 def write_csv(path, times, positions, channels=CHANNELS):
     header = ",".join(["time", *channels])
     np.savetxt(path, np.column_stack([times, positions]), "%.4f", ",", header=header, comments="")
@@ -92,7 +103,7 @@ def write_folder_corpus(folder, count=16, rate=250):
         intervals, times, positions = utterance(seed, rate)
         write_csv(folder / f"{name}.csv", times, positions)
         write_textgrid(folder / f"{name}.TextGrid", intervals)
-        soundfile.write(folder / f"{name}.wav", np.zeros(int(intervals[-1][1] * 8000)), 8000)
+        soundfile.write(folder / f"{name}.wav", sound(intervals, 8000), 8000)
     write_lists(folder, names, ["train.txt", "valid.txt", "test.txt"])
 
 
@@ -111,6 +122,33 @@ def write_mngu0(root, count=8):
         spelling = {"": "#", "pʰ": "S", "<s>$": "@U"}
         lines = [f"\t{end:.6f} 26 \t{spelling.get(p, p)}\n" for _, end, p in intervals]
         (lab / f"{name}.lab").write_text("separator ;\nnfields 1\n#\n" + "".join(lines))
-        soundfile.write(wav / f"{name}.wav", np.zeros(80 * len(times)), 16000)
+        soundfile.write(wav / f"{name}.wav", sound(intervals, 16000), 16000)
     write_lists(lists, names, ["trainfiles.txt", "validationfiles.txt", "testfiles.txt"])
+    return tracks
+
+
+def write_mngu0_normalised(root, window=10, count=21):
+    """The two packages, with a one-frame and a two-frame utterance. Returns each id's mm."""
+    ema, lsf = (root / f"mngu0_s1_{name}_norm_1.0.1" for name in ("ema", "lsf"))
+    (ema / "norm_parms").mkdir(parents=True)
+    lsf.mkdir()
+    rng = np.random.default_rng(0)
+    mean, std = rng.uniform(-1, 5, 36), rng.uniform(0.1, 0.4, 36)
+    np.savetxt(ema / "norm_parms/ema_means.txt", mean)
+    np.savetxt(ema / "norm_parms/ema_stds.txt", std)
+    coils = "T3", "T2", "T1", "JAW", "UL", "LL"
+    names = [
+        f"{coil}_{axis}{order}" for order in ("", "_d", "_dd") for coil in coils for axis in "xy"
+    ]
+    mixing, tracks = rng.normal(0, 0.3, (12, 41)), {}
+    for number in range(1, count + 1):
+        frames, name = {3: 1, 4: 2}.get(number, 150), f"mngu0_s1_{number:04d}"
+        values = gaussian_filter1d(rng.normal(size=(frames + 18, 36)), 4, axis=0)
+        features = values[:, :12] @ mixing + rng.normal(0, 0.01, (frames + 18, 41))
+        starts = range(0, 19, 2) if window == 10 else [9]
+        rows = np.hstack([features[start : start + frames] for start in starts])
+        times = np.arange(1, frames + 1) / 200
+        write_est(ema / f"{name}.ema", times, values[9:-9], names)
+        write_est(lsf / f"{name}.lsf", times, rows, [f"track{n}" for n in range(rows.shape[1])])
+        tracks[name] = 10 * (4 * std * values[9:-9] + mean)[:, :12]
     return tracks

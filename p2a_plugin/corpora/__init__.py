@@ -9,4 +9,5 @@ CORPORA: dict[str, Callable[[CorpusOptions], Corpus]] = {
     "demo": folder.find,
     "folder": folder.find,
     "mngu0": mngu0.find,
+    "mngu0_norm": mngu0.find_normalised,
 }

@@ -19,8 +19,10 @@ class CorpusOptions:
 class Recording:
     name: str
     ema: Path
-    labels: Path
+    labels: Path | None
     audio: Path | None
+    # An EST track of the corpus's own LSFs. Its rows and the EMA's are the same 200 Hz frames.
+    lsf: Path | None
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,5 @@ class Corpus:
     simulated: bool = False
     # Ids that have files, but that no list names.
     unused: tuple[str, ...] = ()
+    # What else the prepared positions depend on.
+    other_files: tuple[Path, ...] = ()

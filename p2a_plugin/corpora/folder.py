@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
-from p2a_plugin.corpora.listing import by_id, match, read_lists, utterance_id
+from p2a_plugin.corpora.listing import AUDIO_SUFFIXES, by_id, match, read_lists, utterance_id
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.records import Track
@@ -34,7 +34,7 @@ def find(options: CorpusOptions) -> Corpus:
         ids |= present
     return Corpus(
         speaker=utterance_id(root.resolve().name),
-        recordings=match(root, ids, ema, labels, by_id(files, ".wav", ".flac")),
+        recordings=match(root, ids, ema, labels, by_id(files, *AUDIO_SUFFIXES)),
         lists=lists,
         read_ema=_read_ema,
         read_labels=partial(read_textgrid, tier=options.tier),

@@ -9,10 +9,13 @@ from p2a_plugin.corpora.corpus import Recording
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats.files import read_lines
 
+type _Files = Mapping[str, list[Path]]
+
+AUDIO_SUFFIXES = ".wav", ".flac", ".sph"
 _SUFFIXES = {
     "EMA": (".csv", ".ema"),
     "label": (".textgrid", ".lab"),
-    "audio": (".wav", ".flac"),
+    "audio": AUDIO_SUFFIXES,
 }
 
 
@@ -53,22 +56,27 @@ def _listed_id(line: str) -> str:
 def match(
     root: Path,
     ids: Iterable[str],
-    ema: Mapping[str, list[Path]],
-    labels: Mapping[str, list[Path]],
-    audio: Mapping[str, list[Path]],
+    ema: _Files,
+    labels: _Files | None = None,
+    audio: _Files | None = None,
+    lsf: _Files | None = None,
 ) -> dict[str, Recording]:
-    """One recording an id. Audio may be absent."""
+    """One recording an id. Each kind of file that is given must be complete, except the audio."""
     names = sorted(ids)
-    for kind, files in ("EMA", ema), ("label", labels):
+    for kind, files in ("EMA", ema), ("label", labels), ("LSF", lsf):
+        if files is None:
+            continue
         if absent := [name for name in names if not files.get(name)]:
             raise UserError(f"{root}: no {kind} file for {first_few(absent)}.")
         for name in names:
             if len(files[name]) > 1:
                 paths = first_few(map(str, files[name]))
                 raise UserError(f"{root}: {name} has more than one {kind} file: {paths}.")
+
+    def first(files: _Files | None, name: str) -> Path | None:
+        return files[name][0] if files and name in files else None
+
     return {
-        name: Recording(
-            name, ema[name][0], labels[name][0], audio[name][0] if name in audio else None
-        )
+        name: Recording(name, ema[name][0], *(first(each, name) for each in (labels, audio, lsf)))
         for name in names
     }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from p2a_plugin.evaluation.metrics import frames_by_phone, known_mean, score
-from p2a_plugin.formats.records import FRAME_RATE, Utterance
+from p2a_plugin.formats.records import FRAME_RATE, UNLABELLED, Utterance
 
 _SMOOTHINGS_MS = (5, 10, 15, 20, 30, 40, 60, 80)
 
@@ -15,7 +15,7 @@ _SMOOTHINGS_MS = (5, 10, 15, 20, 30, 40, 60, 80)
 @dataclass(frozen=True)
 class Baselines:
     mean: np.ndarray  # [channels] mm
-    phone_means: dict[str, np.ndarray]
+    phone_means: dict[str, np.ndarray]  # empty without labels
     smoothing_ms: int  # the standard deviation of a Gaussian window
 
     @classmethod
@@ -27,6 +27,8 @@ class Baselines:
             phone: np.nan_to_num(known_mean(rows) - mean) + mean
             for phone, rows in frames_by_phone(train, positions).items()
         }
+        if UNLABELLED in phone_means:
+            return cls(mean, {}, 0)
         unsmoothed = cls(mean, phone_means, 0)
         return min(
             (replace(unsmoothed, smoothing_ms=ms) for ms in _SMOOTHINGS_MS),

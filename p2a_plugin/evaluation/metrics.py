@@ -62,6 +62,20 @@ def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:
     return np.where(std_a > _STILL_MM, r, np.nan)
 
 
+def coverage(
+    utterances: Sequence[Utterance],
+    predictions: Sequence[np.ndarray],
+    stds: Sequence[np.ndarray],
+    deviations: float,
+) -> np.ndarray:
+    """[channels]: the share of known frames with the reference in prediction ± deviations * std."""
+    error = np.concatenate(
+        [mm - each.ema for each, mm in zip(utterances, predictions, strict=True)]
+    )
+    inside = np.abs(error) <= deviations * np.concatenate(stds)
+    return known_mean(np.where(np.isnan(error), np.nan, inside))
+
+
 def frames_by_phone(
     utterances: Sequence[Utterance], values: Sequence[np.ndarray]
 ) -> dict[str, np.ndarray]:

@@ -14,6 +14,12 @@ from p2a_plugin.evaluation.results import SetResult
 from p2a_plugin.formats.records import FRAME_RATE
 
 _MODEL, _REFERENCE, _FAINT = "#0b62a4", "#d1495b", "#c4c9cf"
+_COLOURS = {
+    "model": _MODEL,
+    "low-passed mean": "#7db4dd",
+    "phone mean": "#7f8b99",
+    "training mean": _FAINT,
+}
 _WIDTH = 10.0
 _LONGEST_PLOT = 6 * FRAME_RATE
 _STYLE = {
@@ -42,20 +48,25 @@ def _svg[**P](draw: Callable[P, Figure]) -> Callable[P, bytes]:
 @_svg
 def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
     figure = Figure((_WIDTH, 3), layout="constrained")
-    losses, rates = figure.subplots(1, 2, width_ratios=(2, 1))
+    losses, side = figure.subplots(1, 2, width_ratios=(2, 1))
     series = {key: [record[key] for record in history] for key in history[0]}
     losses.plot(series["epoch"], series["train_loss"], ".-", color=_MODEL, label="training")
     losses.plot(series["epoch"], series["valid_loss"], ".-", color=_REFERENCE, label="validation")
     best = series["epoch"][int(np.argmin(series["valid_loss"]))]
     losses.axvline(best, color=_FAINT, zorder=0, label=f"best epoch: {best}")
-    losses.set(ylabel="loss", yscale="log")
-    losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-    losses.yaxis.set_major_formatter(StrMethodFormatter("{x:.4g}"))
-    losses.yaxis.set_minor_formatter(NullFormatter())
     losses.legend()
-    rates.step(series["epoch"], series["rate"], where="mid", color=_MODEL)
-    rates.set(ylabel="learning rate", ylim=(0, None))
-    for axes in losses, rates:
+    if "valid_rmse_mm" in series:
+        losses.set(ylabel="negative log likelihood")
+        side.plot(series["epoch"], series["valid_rmse_mm"], ".-", color=_REFERENCE)
+        side.set(ylabel="validation RMSE (mm)")
+    else:
+        losses.set(ylabel="loss", yscale="log")
+        losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+        losses.yaxis.set_major_formatter(StrMethodFormatter("{x:.4g}"))
+        losses.yaxis.set_minor_formatter(NullFormatter())
+        side.step(series["epoch"], series["rate"], where="mid", color=_MODEL)
+        side.set(ylabel="learning rate", ylim=(0, None))
+    for axes in losses, side:
         axes.set_xlabel("epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
@@ -65,17 +76,15 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
 def channel_errors(result: SetResult) -> Figure:
     figure = Figure((_WIDTH, 3), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(result.channels))
-    systems = (
-        ("model", result.scores, _MODEL),
-        ("phone mean", result.scores["baselines"]["phone_mean"], "#7f8b99"),
-        ("training mean", result.scores["baselines"]["training_mean"], _FAINT),
-    )
-    for offset, (label, scores, colour) in enumerate(systems, -1):
+    systems = {"model": result.scores} | result.baselines
+    width = 0.8 / len(systems)
+    for number, (label, scores) in enumerate(systems.items()):
         errors = [scores["channels"][name]["rmse_mm"] for name in result.channels]
-        axes.bar(places + 0.27 * offset, errors, 0.27, color=colour, label=label)
+        shift = (number + 0.5) * width - 0.4
+        axes.bar(places + shift, errors, width, color=_COLOURS[label], label=label)
     axes.set_xticks(places, [name.replace("_", "\n") for name in result.channels])
     axes.set_ylabel("RMSE (mm)")
-    figure.legend(ncols=3, loc="outside upper right")
+    figure.legend(ncols=len(systems), loc="outside upper right")
     return figure
 
 
@@ -113,19 +122,23 @@ def trajectories(result: SetResult, number: int) -> Figure:
         axes.vlines(edges, 0, 1, transform=across, color=_FAINT, linewidth=0.4)
         axes.plot(times, utterance.ema[shown, column], color=_REFERENCE, lw=1.1, label="reference")
         axes.plot(times, prediction[shown, column], color=_MODEL, lw=1.1, label="model")
+        if result.stds is not None:
+            middle, reach = prediction[shown, column], 2 * result.stds[number][shown, column]
+            band = {"color": _MODEL, "alpha": 0.15, "lw": 0, "label": "± 2 std"}
+            axes.fill_between(times, middle - reach, middle + reach, **band)  # type: ignore[arg-type]
         axes.set_xlim(0, shown.stop / FRAME_RATE)
         axes.yaxis.set_major_locator(MaxNLocator(3))
         axes.ticklabel_format(useOffset=False)
         axes.text(0, 1.36 if column < 2 else 1.05, f"{channel} (mm)", transform=axes.transAxes)
-        if column < 2:
+        if column < 2 and result.scores["phones"]:
             middles = (edges[:-1] + edges[1:]) / 2
             for place, (phone, x) in enumerate(zip(utterance.labels.phones, middles, strict=False)):
                 axes.text(
                     x, 1.03 + 0.14 * (place % 2), phone, transform=across, ha="center", size=7
                 )
         if column >= len(result.channels) - 2:
-            axes.set_xlabel("seconds from the first phone")
+            axes.set_xlabel("seconds from the start of speech")
         else:
             axes.set_xticks([])
-    figure.legend(*axes.get_legend_handles_labels(), ncols=2, loc="upper right", borderaxespad=0)
+    figure.legend(*axes.get_legend_handles_labels(), ncols=3, loc="upper right", borderaxespad=0)
     return figure

@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.evaluation.baselines import Baselines
-from p2a_plugin.evaluation.metrics import phone_errors, score
+from p2a_plugin.evaluation.metrics import coverage, phone_errors, score
 from p2a_plugin.evaluation.published import Published
-from p2a_plugin.formats.records import Utterance
+from p2a_plugin.formats.records import Prediction, Utterance
+
+_BASELINES = {
+    "low_pass": "low-passed mean",
+    "phone_mean": "phone mean",
+    "training_mean": "training mean",
+}
 
 
 @dataclass(frozen=True)
@@ -18,8 +24,15 @@ class SetResult:
     channels: tuple[str, ...]
     utterances: Sequence[Utterance]  # without outer silence
     predictions: Sequence[np.ndarray]
+    stds: Sequence[np.ndarray] | None
     # The contents of scores.json.
     scores: dict[str, Any]
+
+    @property
+    def baselines(self) -> dict[str, dict[str, Any]]:
+        """The scores that the model should beat, by title, the hardest first."""
+        scores = self.scores["baselines"] | self.scores["variants"]
+        return {title: scores[key] for key, title in _BASELINES.items() if key in scores}
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class Results:
 def score_set(
     channels: Sequence[str],
     utterances: Sequence[Utterance],
-    predictions: Sequence[np.ndarray],
+    predicted: Prediction[list[np.ndarray]],
     baselines: Baselines,
 ) -> dict[str, Any]:
     """The figures of scores.json."""
@@ -53,13 +66,21 @@ def score_set(
         by_name = {name: scores.channel(column) for column, name in enumerate(channels)}
         return {**scores.overall(), "channels": by_name}
 
-    return summary(predictions) | {
+    trivial = {"training_mean": summary([baselines.training_mean(each) for each in utterances])}
+    if baselines.phone_means:
+        by_phone = summary([baselines.phone_mean(each) for each in utterances])
+        trivial = {"phone_mean": by_phone | {"smoothing_ms": baselines.smoothing_ms}} | trivial
+    scores: dict[str, Any] = summary(predicted.ema) | {
         "utterances": len(utterances),
         "frames": sum(len(each.ema) for each in utterances),
-        "phones": phone_errors(utterances, predictions),
-        "baselines": {
-            "phone_mean": summary([baselines.phone_mean(each) for each in utterances])
-            | {"smoothing_ms": baselines.smoothing_ms},
-            "training_mean": summary([baselines.training_mean(each) for each in utterances]),
-        },
+        "phones": phone_errors(utterances, predicted.ema) if baselines.phone_means else {},
+        "baselines": trivial,
+        "variants": {name: summary(each) for name, each in predicted.variants.items()},
     }
+    if predicted.std is not None:
+        for deviations in 1, 2:
+            shares = coverage(utterances, predicted.ema, predicted.std, deviations)
+            scores[f"within_{deviations}_std"] = float(shares.mean())
+            for name, share in zip(channels, shares.tolist(), strict=True):
+                scores["channels"][name][f"within_{deviations}_std"] = share
+    return scores

@@ -12,7 +12,6 @@ from p2a_plugin.evaluation.published import Published
 from p2a_plugin.evaluation.results import Results, SetResult
 
 _MEASURES = {"rmse_mm": "RMSE (mm)", "pearson": "r", "pooled_rmse_mm": "pooled RMSE (mm)"}
-_BASELINES = {"phone_mean": "phone mean", "training_mean": "training mean"}
 
 
 @dataclass(frozen=True)
@@ -46,16 +45,16 @@ def summary_table(results: Results) -> Table:
     rows = []
     for result in results.sets:
         rows.append([result.name, "model", *_figures(result.scores)])
-        for key, name in _BASELINES.items():
-            rows.append([result.name, name, *_figures(result.scores["baselines"][key])])
+        rows += [[result.name, name, *_figures(each)] for name, each in result.baselines.items()]
         if published := _published(results, result):
-            rows.append([result.name, published.system, figure(published.rmse_mm), "", ""])
+            rows.append([result.name, published.system, str(published.rmse_mm), "", ""])
     return Table(results.title, ["set", "predictor", *_MEASURES.values()], rows, name_columns=2)
 
 
 def channel_table(results: Results, result: SetResult) -> Table:
-    header = ["channel", *_MEASURES.values(), *(f"{name} (mm)" for name in _BASELINES.values())]
-    systems = [result.scores, *(result.scores["baselines"][key] for key in _BASELINES)]
+    trivial = {key.replace("_", " "): each for key, each in result.scores["baselines"].items()}
+    header = ["channel", *_MEASURES.values(), *(f"{name} (mm)" for name in trivial)]
+    systems = [result.scores, *trivial.values()]
     by_row = [(name, [each["channels"][name] for each in systems]) for name in result.channels]
     rows = [
         [name, *_figures(model), *(figure(baseline["rmse_mm"]) for baseline in baselines)]
@@ -64,10 +63,38 @@ def channel_table(results: Results, result: SetResult) -> Table:
     if published := _published(results, result):
         header.append("published (mm)")
         for row in rows:
-            rough = published.coils_mm.get(row[0].rpartition("_")[0])
-            row.append(f"about {rough}" if rough else "")
+            by_coil = published.channels_mm.get(row[0].rpartition("_")[0], "")
+            row.append(published.channels_mm.get(row[0], by_coil))
     simulated = ", simulated" if results.simulated else ""
     return Table(f"{result.name} ({len(result.utterances)} utterances{simulated})", header, rows)
+
+
+def mixture_table(results: Results, result: SetResult) -> Table | None:
+    """Richmond's (2009) table, with how often the reference lies near the chosen trajectory."""
+    variants, choices = result.scores["variants"], result.scores["choices"]
+    if not variants:
+        return None
+    systems = [*variants.values(), result.scores]
+    titles = [f"{key[3:]} mix" if key.startswith("mix") else "low-pass" for key in variants]
+
+    def row(scores: Sequence[dict[str, Any]], chosen: Sequence[str]) -> list[str]:
+        shares = (f"{scores[-1][f'within_{n}_std']:.0%}" for n in (1, 2))
+        return [*(figure(each["rmse_mm"]) for each in scores), *chosen, *shares]
+
+    rows = []
+    for name in result.channels:
+        chosen = [f"{choices[key][name]:g}" for key in ("mixtures", "cutoff_hz")]
+        rows.append([name, *row([each["channels"][name] for each in systems], chosen)])
+    rows.append(["mean", *row(systems, ["", ""])])
+    rows.append(["mean, pooled", *(figure(each["pooled_rmse_mm"]) for each in systems), *[""] * 4])
+    header = ["channel", *titles, "chosen", "mixtures", "cut-off (Hz)", "in 1 std", "in 2 std"]
+    simulated = ", simulated" if results.simulated else ""
+    return Table(f"{result.name}: RMSE (mm) by number of mixtures{simulated}", header, rows)
+
+
+def _set_tables(results: Results) -> list[Table]:
+    makers = channel_table, mixture_table
+    return [table for each in results.sets for make in makers if (table := make(results, each))]
 
 
 def all_notes(results: Results) -> list[str]:
@@ -85,12 +112,12 @@ def environments() -> dict[str, str]:
 
 
 def terminal_text(results: Results) -> str:
-    tables = [*(channel_table(results, result) for result in results.sets), summary_table(results)]
+    tables = [*_set_tables(results), summary_table(results)]
     return "\n\n".join([*(table.as_text() for table in tables), *all_notes(results)])
 
 
 def results_markdown(results: Results) -> str:
-    tables = [summary_table(results), *(channel_table(results, result) for result in results.sets)]
+    tables = [summary_table(results), *_set_tables(results)]
     blocks = [
         "# RESULTS",
         "## Environments",

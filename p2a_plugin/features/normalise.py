@@ -1,4 +1,4 @@
-"""Positions to and from the scale that the networks work in."""
+"""Positions and speech features, to and from the scale that the networks work in."""
 
 from dataclasses import dataclass
 
@@ -6,21 +6,24 @@ import numpy as np
 
 # Richmond (2009) divides by four standard deviations, as mngu0's normalised package does.
 _DEVIATIONS = 4
-_SMALLEST_STD_MM = 1e-3
+_SMALLEST_STD = 1e-3
 
 
 @dataclass(frozen=True)
 class Normaliser:
-    mean: np.ndarray  # [channels] mm
-    std: np.ndarray  # [channels] mm
+    mean: np.ndarray  # [channels] mm, or [features]
+    std: np.ndarray
 
     @classmethod
     def from_sums(cls, count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> "Normaliser":
         mean = total / count
-        return cls(mean, np.sqrt((squares / count - mean**2).clip(_SMALLEST_STD_MM**2)))
+        return cls(mean, np.sqrt((squares / count - mean**2).clip(_SMALLEST_STD**2)))
 
-    def normalise(self, mm: np.ndarray) -> np.ndarray:
-        return ((mm - self.mean) / (_DEVIATIONS * self.std)).astype(np.float32)
+    def normalise(self, values: np.ndarray) -> np.ndarray:
+        return ((values - self.mean) / (_DEVIATIONS * self.std)).astype(np.float32)
 
     def to_mm(self, normalised: np.ndarray) -> np.ndarray:
         return (normalised * _DEVIATIONS * self.std + self.mean).astype(np.float32)
+
+    def distance_in_mm(self, normalised: np.ndarray) -> np.ndarray:
+        return (normalised * _DEVIATIONS * self.std).astype(np.float32)

@@ -11,9 +11,10 @@ import numpy as np
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats.files import read_lines, write_text
 from p2a_plugin.formats.kaldi import read_matrices, read_table, write_matrices, write_table
-from p2a_plugin.formats.records import TimedPhones, Utterance, column_numbers
+from p2a_plugin.formats.records import UNLABELLED, TimedPhones, Utterance, column_numbers
 
 FILES = ("ema.scp", "channels", "text", "durations")
+AUDIO_TABLE, LSF_TABLE = "wav.scp", "lsf.scp"
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class DataFolder:
         utterances = tuple(replace(each, ema=each.ema[:, columns]) for each in self.utterances)
         return DataFolder(self.path, tuple(channels), utterances)
 
+    @property
+    def labelled(self) -> bool:
+        return not any(UNLABELLED in each.labels.phones for each in self.utterances)
+
     @cached_property
     def digest(self) -> str:
         """Changes with the contents, and not with where they are stored."""
@@ -69,9 +74,11 @@ class DataFolder:
         return digest.hexdigest()
 
 
-def read_positions(folder: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+def read_positions(
+    folder: Path, table: str = "ema.scp"
+) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
     """Channel names, and [frames, channels] mm by id."""
-    channels, scp = tuple(read_lines(folder / "channels")), folder / "ema.scp"
+    channels, scp = tuple(read_lines(folder / "channels")), folder / table
     column_numbers(channels, channels, folder / "channels")  # refuses a repeated name
     positions = read_matrices(scp)
     if not positions:

@@ -1,5 +1,6 @@
 """Reading text, and writing any file so that it is whole or absent."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -45,6 +46,11 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise UserError(f"{path}: not valid JSON: {error}") from None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager

@@ -29,25 +29,24 @@ def write_table(path: Path, table: Mapping[str, object]) -> None:
 
 
 def read_matrices(scp: Path) -> dict[str, np.ndarray]:
-    """Float32 [rows, columns] by id.
+    """Float32 [rows, columns] by id."""
+    return {key: read_matrix(scp, key, location) for key, location in read_table(scp).items()}
 
-    The archives are opened here, because kaldiio would run a pipe or load a pickle.
-    """
-    matrices = {}
-    for key, location in read_table(scp).items():
-        ark, _, offset = location.rpartition(":")
-        if not (ark and offset.isdecimal()):
-            raise UserError(f"{scp}: {key} must be `file.ark:offset`, not {location!r}.")
-        try:
-            with Path(ark).open("rb") as stream:
-                stream.seek(int(offset))
-                if not stream.read(4).startswith(_MATRIX_OPENINGS):
-                    raise ValueError("the entry is not a matrix of numbers")
-                stream.seek(int(offset))
-                matrices[key] = np.array(matio.read_kaldi(stream), np.float32, ndmin=2)
-        except (OSError, ValueError, AssertionError, RuntimeError, struct.error) as error:
-            raise UserError(f"{scp}: cannot read {key} from {ark}: {error}") from None
-    return matrices
+
+def read_matrix(scp: Path, key: str, location: str) -> np.ndarray:
+    """One entry. The archive is opened here, because kaldiio would run a pipe or load a pickle."""
+    ark, _, offset = location.rpartition(":")
+    if not (ark and offset.isdecimal()):
+        raise UserError(f"{scp}: {key} must be `file.ark:offset`, not {location!r}.")
+    try:
+        with Path(ark).open("rb") as stream:
+            stream.seek(int(offset))
+            if not stream.read(4).startswith(_MATRIX_OPENINGS):
+                raise ValueError("the entry is not a matrix of numbers")
+            stream.seek(int(offset))
+            return np.array(matio.read_kaldi(stream), np.float32, ndmin=2)
+    except (OSError, ValueError, AssertionError, RuntimeError, struct.error) as error:
+        raise UserError(f"{scp}: cannot read {key} from {ark}: {error}") from None
 
 
 def write_matrices(scp: Path, matrices: Iterable[tuple[str, np.ndarray]]) -> None:

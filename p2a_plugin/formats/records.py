@@ -1,7 +1,7 @@
-"""What the readers return."""
+"""What readers and models return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,8 @@ type Seconds = float
 
 FRAME_RATE = 200
 SILENCE = "sil"
+# The one phone of an utterance that has no labels, all of which counts as speech.
+UNLABELLED = "<unlabelled>"
 LONGEST_UTTERANCE: Seconds = 1800.0
 
 
@@ -43,6 +45,10 @@ class TimedPhones:
     phones: tuple[str, ...]
     durations: tuple[int, ...]
 
+    @classmethod
+    def unlabelled(cls, frame_count: int) -> "TimedPhones":
+        return cls((UNLABELLED,), (frame_count,))
+
     @property
     def frame_count(self) -> int:
         return sum(self.durations)
@@ -55,6 +61,16 @@ class Utterance:
     name: str
     ema: np.ndarray  # [frames, channels] mm, NaN where a coil dropped out
     labels: TimedPhones
+
+
+@dataclass(frozen=True)
+class Prediction[Matrix]:
+    """Every matrix is [frames, channels]."""
+
+    ema: Matrix
+    std: Matrix | None = None
+    # Other trajectories from the same model, which stage 8 scores beside `ema`.
+    variants: dict[str, Matrix] = field(default_factory=dict)
 
 
 def column_numbers(channels: Sequence[str], wanted: Sequence[str], source: Path) -> list[int]:

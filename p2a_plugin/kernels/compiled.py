@@ -6,7 +6,6 @@ Only what must go frame by frame is compiled. The weights' gradients are one pro
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +13,7 @@ from torch.autograd.function import once_differentiable
 
 from p2a_plugin.kernels import numba_loops
 from p2a_plugin.kernels.cells import Cell
+from p2a_plugin.kernels.threads import torch_threads
 
 _FORWARD = {"gru": numba_loops.gru_forward, "lstm": numba_loops.lstm_forward}
 _BACKWARD = {"gru": numba_loops.gru_backward, "lstm": numba_loops.lstm_backward}
@@ -28,12 +28,8 @@ def recur_compiled(
 
 
 def _run(loop: Callable[..., None], starts: np.ndarray, *tensors: Tensor) -> None:
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    loop(starts, *(tensor.detach().contiguous().numpy() for tensor in tensors))
-    # The two can share one OpenMP runtime, whose setting numba overwrites when it starts.
-    if torch.get_num_threads() != threads:
-        torch.set_num_threads(threads)
+    with torch_threads():
+        loop(starts, *(tensor.detach().contiguous().numpy() for tensor in tensors))
 
 
 class _Recurrence(torch.autograd.Function):

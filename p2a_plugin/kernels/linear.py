@@ -1,4 +1,4 @@
-"""A linear layer over frames, through oneDNN where that is faster than torch's own product.
+"""Matrix products through oneDNN, where that is faster than torch's own product.
 
 torch multiplies with MKL, which leaves AVX-512 unused on AMD processors and so runs at half speed.
 """
@@ -20,14 +20,30 @@ class FrameLinear(torch.nn.Linear):
     """[frames, in_features] to [frames, out_features]."""
 
     def forward(self, frames: Tensor) -> Tensor:
-        if not (_USE_ONEDNN and frames.is_cpu and frames.dtype == torch.float32):
+        if not _suits_onednn(frames):
             return super().forward(frames)
         return _Linear.apply(frames, self.weight, self.bias)
 
 
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right for two matrices, with no gradient. Each new shape costs a compilation."""
+    return _linear(left, right.T) if _suits_onednn(left) else left @ right
+
+
+def tanh_of_product(left: Tensor, right: Tensor) -> Tensor:
+    """See `product`. oneDNN applies the tanh while each block is still in registers."""
+    return _linear(left, right.T, then="tanh") if _suits_onednn(left) else (left @ right).tanh_()
+
+
+def _suits_onednn(matrix: Tensor) -> bool:
+    return _USE_ONEDNN and matrix.is_cpu and matrix.dtype == torch.float32
+
+
+def _linear(
+    inputs: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none"
+) -> Tensor:
     """inputs @ weight.T + bias."""
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, then, [], "")
 
 
 def _padded(frames: Tensor) -> Tensor:

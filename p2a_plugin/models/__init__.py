@@ -2,5 +2,6 @@
 
 from p2a_plugin.models.brnn import BRNN
 from p2a_plugin.models.network import Network
+from p2a_plugin.models.tmdn import TMDN
 
-MODELS: dict[str, type[Network]] = {"brnn": BRNN}
+MODELS: dict[str, type[Network]] = {"brnn": BRNN, "tmdn": TMDN}

@@ -1,4 +1,4 @@
-"""Bidirectional gated recurrent networks from phones to articulators.
+"""Bidirectional gated recurrent networks from phones, or speech features, to articulators.
 
 Biasutto-Lervat and Ouni, "Phoneme-to-articulatory mapping using bidirectional gated RNN",
 Interspeech 2018.
@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from p2a_plugin.formats.records import Prediction
 from p2a_plugin.kernels.cells import CELLS, Cell
 from p2a_plugin.kernels.linear import FrameLinear
 from p2a_plugin.kernels.recurrence import recur
-from p2a_plugin.models.network import Network
+from p2a_plugin.models.network import SequenceNetwork
 
 # From [frames, 2, units] to [frames, width].
 MERGES: dict[str, Callable[[Tensor], Tensor]] = {
@@ -56,13 +57,14 @@ class BidirectionalLayer(nn.Module):
         return recur(self.cell, projected, list(self.recurrent), lengths)
 
 
-class BRNN(Network):
+class BRNN(SequenceNetwork):
     """`layers` bidirectional layers of `units` a direction, each merged, then a linear output."""
 
     def __init__(
         self,
-        num_tokens: int,
         num_channels: int,
+        num_tokens: int,
+        num_features: int,
         cell: str = "gru",
         layers: int = 2,
         units: int = 128,
@@ -78,24 +80,27 @@ class BRNN(Network):
         self.merge = merge
         merged = 2 * units if merge == "concat" else units
         gates = 2 * sum(CELLS[cell].gates_per_matrix) * units
-        projections: list[nn.Module] = [OneHotLinear(num_tokens, gates)]
-        projections += [FrameLinear(merged, gates) for _ in range(layers - 1)]
+        first = OneHotLinear(num_tokens, gates) if num_tokens else FrameLinear(num_features, gates)
+        projections = [first, *(FrameLinear(merged, gates) for _ in range(layers - 1))]
         self.layers = nn.ModuleList(
             BidirectionalLayer(CELLS[cell], projection, units) for projection in projections
         )
         self.output = nn.Linear(merged, num_channels)
 
-    def forward(self, phones: Tensor, lengths: Sequence[int]) -> Tensor:
-        hidden = phones
+    def forward(self, inputs: Tensor, lengths: Sequence[int]) -> Tensor:
+        hidden = inputs
         for layer in self.layers:
             hidden = MERGES[self.merge](layer(hidden, lengths))
         return self.output(hidden)
 
-    def loss(self, phones: Tensor, target: Tensor, lengths: Sequence[int]) -> Tensor:
+    def predict(self, inputs: Tensor, lengths: Sequence[int]) -> Prediction[Tensor]:
+        return Prediction(self(inputs, lengths))
+
+    def loss(self, inputs: Tensor, target: Tensor, lengths: Sequence[int]) -> Tensor:
         """Equation 5: squared error, averaged over an utterance's frames, summed over channels."""
         present = ~target.isnan()
         shares = torch.cat(
             [part / part.sum(0).clamp(min=1) for part in present.split(list(lengths))]
         )
-        error = self(phones, lengths) - target.nan_to_num()
+        error = self(inputs, lengths) - target.nan_to_num()
         return (error.square() * shares).sum() / len(lengths)

@@ -10,12 +10,12 @@ import soundfile
 
 from p2a_plugin.errors import first_few
 from p2a_plugin.features.phones import phone_set
-from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.data_folder import AUDIO_TABLE, DataFolder
 from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import read_table
 from p2a_plugin.formats.records import FRAME_RATE, Seconds
 from p2a_plugin.stages.origin import is_simulated
-from p2a_plugin.stages.products import Products, speech
+from p2a_plugin.stages.products import Products, trimmed
 from p2a_plugin.stages.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def run(recipe: Recipe) -> None:
 
 
 def _training_findings(train: DataFolder) -> Iterator[Finding]:
-    utterances = speech(train)
+    utterances = trimmed(train)
     counts = Counter(phone for each in utterances for phone in each.labels.phones)
     rare = sorted(phone for phone, count in counts.items() if count < _RARE_BELOW)
     yield f"{train.path}: phones that occur fewer than {_RARE_BELOW} times", rare
@@ -58,7 +58,7 @@ def _training_findings(train: DataFolder) -> Iterator[Finding]:
 
 
 def _set_findings(data: DataFolder, known_phones: set[str]) -> Iterator[Finding]:
-    missing = {each.name: np.isnan(each.ema).any(1).sum() for each in speech(data)}
+    missing = {each.name: np.isnan(each.ema).any(1).sum() for each in trimmed(data)}
     dropouts = [f"{name} ({frames} frames)" for name, frames in missing.items() if frames]
     yield f"{data.path}: drop-outs, left out of loss and score", dropouts
     yield f"{data.path}: audio that does not match its EMA", list(_audio_mismatches(data))
@@ -67,7 +67,7 @@ def _set_findings(data: DataFolder, known_phones: set[str]) -> Iterator[Finding]
 
 
 def _audio_mismatches(data: DataFolder) -> Iterator[str]:
-    scp = data.path / "wav.scp"
+    scp = data.path / AUDIO_TABLE
     audio = read_table(scp) if scp.exists() else {}
     for each in data.utterances:
         if each.name not in audio:

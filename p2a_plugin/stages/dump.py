@@ -4,8 +4,10 @@ import logging
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.kaldi import write_matrices
+from p2a_plugin.progress import progress
 from p2a_plugin.stages.origin import Origin
-from p2a_plugin.stages.products import Products, speech
+from p2a_plugin.stages.products import Products, trimmed
 from p2a_plugin.stages.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -14,13 +16,31 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     for name in recipe.train_set, recipe.valid_set:
-        data, dump = products.data(name), products.dump(name)
-        if Origin.read(dump.folder):
-            raise UserError(f"{dump.folder} is a data folder. Give another --dumpdir.")
-        if dump.is_current():
-            log.info("%s is up to date", dump.folder)
-            continue
-        utterances = speech(data)
-        DataFolder(dump.folder, data.channels, tuple(utterances)).write()
-        dump.seal()
-        log.info("%s: %d frames", dump.folder, sum(len(each.ema) for each in utterances))
+        _dump_positions(products, name)
+        if products.frontend:
+            _dump_features(products, name)
+
+
+def _dump_positions(products: Products, name: str) -> None:
+    data, dump = products.data(name), products.dump(name)
+    if Origin.read(dump.folder):
+        raise UserError(f"{dump.folder} is a data folder. Give another --dumpdir.")
+    if dump.is_current():
+        log.info("%s is up to date", dump.folder)
+        return
+    utterances = trimmed(data)
+    DataFolder(dump.folder, data.channels, tuple(utterances)).write()
+    dump.seal()
+    log.info("%s: %d frames", dump.folder, sum(len(each.ema) for each in utterances))
+
+
+def _dump_features(products: Products, name: str) -> None:
+    dump = products.features(name)
+    if dump.is_current():
+        log.info("%s is up to date", dump.folder)
+        return
+    names = [each.name for each in products.data(name).utterances]
+    features = progress(products.speech(name).features(products.recipe.nj), name, len(names))
+    write_matrices(dump.folder / "feats.scp", zip(names, features, strict=True))
+    dump.seal()
+    log.info("%s: %d utterances", dump.folder, len(names))

@@ -9,12 +9,6 @@ from pathlib import Path
 from p2a_plugin.stages.origin import is_simulated
 from p2a_plugin.stages.products import Products
 
-_INPUTS = (
-    ("text", "text", "text"),
-    ("durations", "durations", "text_int"),
-    ("ema.scp", "ema", "kaldi_ark"),
-)
-
 
 def task_arguments(products: Products, options: Sequence[object]) -> argparse.Namespace:
     """The task's arguments from command-line `options`, reading the recipe's dumps."""
@@ -25,12 +19,28 @@ def task_arguments(products: Products, options: Sequence[object]) -> argparse.Na
     args = P2ATask.get_parser().parse_args([str(option) for option in options])
     # Set directly, because on the command line a comma would split a path.
     for role, name in ("train", recipe.train_set), ("valid", recipe.valid_set):
-        inputs = [(str(recipe.dumpdir / name / file), key, kind) for file, key, kind in _INPUTS]
-        setattr(args, f"{role}_data_path_and_name_and_type", inputs)
-    args.token_list = str(products.token_file)
+        setattr(args, f"{role}_data_path_and_name_and_type", _streams(products, name))
+    if products.frontend:
+        vars(args).update(products.frontend.as_config())
+    else:
+        args.token_list = str(products.token_file)
     args.channels = list(products.train.channels)
     args.simulated = is_simulated(products.train.path)
     return args
+
+
+def _streams(products: Products, name: str) -> list[tuple[str, str, str]]:
+    """Each file of a dumped set, with its data name and its type."""
+    folder = products.dump(name).folder
+    if products.frontend:
+        inputs = [(products.features(name).folder / "feats.scp", "speech", "kaldi_ark")]
+    else:
+        inputs = [
+            (folder / "text", "text", "text"),
+            (folder / "durations", "durations", "text_int"),
+        ]
+    streams = *inputs, (folder / "ema.scp", "ema", "kaldi_ark")
+    return [(str(path), key, kind) for path, key, kind in streams]
 
 
 def run_task(args: argparse.Namespace, log_file: Path) -> None:

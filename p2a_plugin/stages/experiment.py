@@ -1,14 +1,11 @@
 """An experiment folder, and whether it belongs to the data and the config at hand."""
 
-import argparse
-import json
 import logging
-from functools import cached_property
 from itertools import count
 from typing import Any
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_json, read_yaml, write_json
+from p2a_plugin.formats.files import read_json, write_json
 from p2a_plugin.stages.products import NeedsStage, Products
 
 log = logging.getLogger(__name__)
@@ -25,11 +22,15 @@ class Experiment:
         file = self.folder / "history.json"
         return read_json(file) if file.exists() else []
 
+    @property
+    def out_of_time(self) -> bool:
+        return (self.folder / "out_of_time").exists()
+
     def finished(self, config_too: bool = True) -> bool:
-        """Training ran to its end; with `config_too`, under the limit of epochs asked for now."""
+        """Training ran to its end; with `config_too`, under the limits asked for now."""
         record = self._record()
-        same_limit = not config_too or record.get("max_epoch") == self._max_epoch
-        return bool(record.get("finished")) and same_limit
+        limits = self.products.request.limits if config_too else {}
+        return bool(record.get("finished")) and all(record.get(k) == limits[k] for k in limits)
 
     def mismatch(self, config_too: bool = True) -> str | None:
         """How what the folder holds differs from what is asked for, if it does."""
@@ -38,10 +39,13 @@ class Experiment:
             return "has no record of what it was trained on"
         if record["data"] != self.products.training_sources:
             return "was trained on other data"
-        if config_too and record["settings"] != self._settings:
+        if not config_too:
+            return None
+        if record["settings"] != self.products.request.settings:
             return f"was trained with settings other than {self.recipe.train_config} gives now"
-        if config_too and self._max_epoch is not None and len(self.history) > self._max_epoch:
-            return f"was trained for more than {self._max_epoch} epochs"
+        limit = self.products.request.limits["max_epoch"]
+        if isinstance(limit, int) and len(self.history) > limit:
+            return f"was trained for more than {limit} epochs"
         return None
 
     def claim(self) -> None:
@@ -55,8 +59,9 @@ class Experiment:
         self.record(finished=False)
 
     def record(self, finished: bool) -> None:
-        record = {"data": self.products.training_sources, "settings": self._settings}
-        write_json(self._record_file, record | {"max_epoch": self._max_epoch, "finished": finished})
+        request = self.products.request
+        record = {"data": self.products.training_sources, "settings": request.settings}
+        write_json(self._record_file, record | request.limits | {"finished": finished})
 
     def disown_if_inputs_changed(self) -> None:
         """Training reads the dumps as it goes, and another run may have rewritten them."""
@@ -89,20 +94,3 @@ class Experiment:
 
     def _record(self) -> dict[str, Any]:
         return read_json(self._record_file) if self._record_file.exists() else {}
-
-    @property
-    def _settings(self) -> str:
-        return self._request[0]
-
-    @property
-    def _max_epoch(self) -> int | None:
-        return self._request[1]
-
-    @cached_property
-    def _request(self) -> tuple[str, int | None]:
-        """The settings, and apart from them max_epoch: raising it continues the same run."""
-        config = read_yaml(self.recipe.train_config)
-        parser = argparse.ArgumentParser("--train_args", add_help=False, allow_abbrev=False)
-        parser.add_argument("--max_epoch", type=int, default=config.pop("max_epoch", None))
-        limit, others = parser.parse_known_args(self.recipe.train_args)
-        return json.dumps([config, others], sort_keys=True, default=str), limit.max_epoch

@@ -7,8 +7,8 @@ import torch
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.phones import phone_set, unseen_phones_note
-from p2a_plugin.formats.data_folder import write_positions
 from p2a_plugin.formats.files import read_yaml, write_json
+from p2a_plugin.formats.predictions import write_predictions
 from p2a_plugin.inference.predict import predict
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.progress import progress
@@ -21,8 +21,9 @@ log = logging.getLogger(__name__)
 
 
 def run(recipe: Recipe) -> None:
-    products = Products(recipe)
-    sets = {name: products.data(name) for name in recipe.test_sets}
+    products = Products(recipe, trained=True)
+    for name in recipe.test_sets:
+        products.data(name)  # a fault in any set is reported before work on the first
     batch_frames = _batch_frames(recipe)
     model = load_model(products)
     if recipe.gpu_inference:
@@ -30,20 +31,34 @@ def run(recipe: Recipe) -> None:
         model.network.cuda()
     if recipe.inference_nj:
         torch.set_num_threads(min(recipe.inference_nj, os.cpu_count() or 1))
-    for name, data in sets.items():
-        product = products.predictions(name)
-        labels = {each.name: each.labels for each in data.utterances}
-        unseen = sorted(phone_set(labels.values()) - set(model.spec.token_list[1:]))
-        if unseen:
-            log.warning("%s", unseen_phones_note(name, unseen))
-        trajectories = progress(predict(model, labels.values(), batch_frames), name, len(labels))
-        write_positions(
-            product.folder, model.spec.channels, dict(zip(labels, trajectories, strict=True))
-        )
-        facts = {"simulated": model.spec.simulated, "unseen_phones": unseen}
-        write_json(product.folder / "model.json", facts)
-        product.seal()
-        log.info("%s: %d utterances", product.folder / "ema.scp", len(labels))
+    for name in recipe.test_sets:
+        _predict_set(products, name, model, batch_frames)
+
+
+def _predict_set(products: Products, name: str, model: TrainedModel, batch_frames: int) -> None:
+    spec, folder = model.spec, products.predictions(name).folder
+    labels = {each.name: each.labels for each in products.data(name).utterances}
+    unseen = [] if spec.frontend else sorted(phone_set(labels.values()) - set(spec.token_list[1:]))
+    if unseen:
+        log.warning("%s", unseen_phones_note(name, unseen))
+    speech = products.speech(name).features(products.recipe.inference_nj) if spec.frontend else ()
+    predictions = progress(predict(model, labels.values(), batch_frames, speech), name, len(labels))
+    write_predictions(folder, spec.channels, by_name := dict(zip(labels, predictions, strict=True)))
+    first = next(iter(by_name.values()))
+    facts = {
+        "model": spec.model,
+        "simulated": spec.simulated,
+        "unseen_phones": unseen,
+        "std": first.std is not None,
+        "variants": list(first.variants),
+        "choices": {
+            key: dict(zip(spec.channels, values, strict=True))
+            for key, values in model.network.choices().items()
+        },
+    }
+    write_json(folder / "model.json", facts)
+    products.predictions(name).seal()
+    log.info("%s: %d utterances", folder / "ema.scp", len(labels))
 
 
 def load_model(products: Products) -> TrainedModel:

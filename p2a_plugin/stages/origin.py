@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 
 from p2a_plugin.corpora import CORPORA
@@ -49,8 +50,8 @@ def is_simulated(folder: Path) -> bool:
 def signature(corpus: Corpus) -> str:
     """Changes when a list changes, or a file is added, removed or saved again."""
     digest = hashlib.sha256(repr(sorted(corpus.lists.items())).encode())
-    for recording in corpus.recordings.values():
-        for path in filter(None, (recording.ema, recording.labels, recording.audio)):
-            status = path.stat()
-            digest.update(repr((path.name, status.st_size, status.st_mtime_ns)).encode())
+    files = [(each.ema, each.labels, each.audio, each.lsf) for each in corpus.recordings.values()]
+    for path in filter(None, chain(*files, corpus.other_files)):
+        status = path.stat()
+        digest.update(repr((path.name, status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()

@@ -11,5 +11,5 @@ log = logging.getLogger(__name__)
 
 def run(recipe: Recipe) -> None:
     path = recipe.experiment_dir / f"p2a_{recipe.tag}.zip"
-    load_model(Products(recipe)).pack(path)
+    load_model(Products(recipe, trained=True)).pack(path)
     log.info("%s: packed", path)

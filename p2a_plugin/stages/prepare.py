@@ -16,12 +16,15 @@ from p2a_plugin.corpora.split import complete_split
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.features.phones import is_silence, to_frames, trim_silence
 from p2a_plugin.features.resample import resample
-from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.formats.kaldi import write_table
+from p2a_plugin.features.speech import check_corpus_lsf
+from p2a_plugin.formats.data_folder import AUDIO_TABLE, LSF_TABLE, DataFolder
+from p2a_plugin.formats.est import read_est
+from p2a_plugin.formats.kaldi import write_matrices, write_table
 from p2a_plugin.formats.records import (
     FRAME_RATE,
     Seconds,
     Segment,
+    TimedPhones,
     Track,
     Utterance,
     column_numbers,
@@ -99,29 +102,46 @@ def _load_or_explain(
     recording: Recording,
 ) -> _Loaded | str:
     try:
-        return _load(recording, read_ema(recording.ema), read_labels(recording.labels))
+        track = read_ema(recording.ema)
+        if recording.lsf:
+            return _load_beside_lsf(recording.name, track, recording.lsf)
+        assert recording.labels is not None  # every corpus has one or the other
+        return _load(recording.name, track, read_labels(recording.labels), recording.labels)
     except (UserError, OSError) as error:
         return str(error)
 
 
-def _load(recording: Recording, track: Track, segments: list[Segment]) -> _Loaded:
-    channels = tuple(filter(is_position, track.channels))
-    if not channels:
-        raise UserError(f"{recording.ema}: no channel is named <coil>_x or <coil>_y.")
-    ema = resample(track.select(channels))
+def _load_beside_lsf(name: str, track: Track, lsf: Path) -> _Loaded:
+    """The rows are frames already, whatever their time column says."""
+    ema = np.where(np.isfinite(track.values), track.values, np.nan).astype(np.float32)
+    _check_unit(ema, track.source)
+    check_corpus_lsf(read_est(lsf).values, len(ema), lsf)
+    utterance = Utterance(name, ema, TimedPhones.unlabelled(len(ema)))
+    return _Loaded(utterance, track.channels, frozenset(), name, 0.0)
+
+
+def _check_unit(ema: np.ndarray, source: Path) -> None:
     if (np.abs(ema) > _FARTHEST_MM).any():
         raise UserError(
-            f"{recording.ema}: a position of {np.nanmax(np.abs(ema)):.0f} cannot be in mm. "
+            f"{source}: a position of {np.nanmax(np.abs(ema)):.0f} cannot be in mm. "
             "Check the unit, and mark drop-outs as NaN."
         )
+
+
+def _load(name: str, track: Track, segments: list[Segment], labels: Path) -> _Loaded:
+    channels = tuple(filter(is_position, track.channels))
+    if not channels:
+        raise UserError(f"{track.source}: no channel is named <coil>_x or <coil>_y.")
+    ema = resample(track.select(channels))
+    _check_unit(ema, track.source)
     spoken = [each for each in segments if not is_silence(each.phone)]
     if not spoken:
-        raise UserError(f"{recording.labels}: nothing but silence.")
-    utterance = Utterance(recording.name, ema, to_frames(segments, len(ema)))
+        raise UserError(f"{labels}: nothing but silence.")
+    utterance = Utterance(name, ema, to_frames(segments, len(ema)))
     if np.isnan(trim_silence(utterance).ema).all():
         raise UserError(
-            f"{recording.ema}: no positions from {spoken[0].start:g} s to {spoken[-1].end:g} s, "
-            f"where {recording.labels.name} has its phones."
+            f"{track.source}: no positions from {spoken[0].start:g} s to {spoken[-1].end:g} s, "
+            f"where {labels.name} has its phones."
         )
     return _Loaded(
         utterance,
@@ -162,9 +182,19 @@ def _write(folders: Sequence[DataFolder], corpus: Corpus, origin: Origin) -> Non
         names = [each.name for each in data.utterances]
         audio = {name: corpus.recordings[name].audio for name in names}
         write_table(
-            data.path / "wav.scp", {n: path.absolute() for n, path in audio.items() if path}
+            data.path / AUDIO_TABLE, {n: path.absolute() for n, path in audio.items() if path}
         )
+        _write_lsf(data.path / LSF_TABLE, [corpus.recordings[name] for name in names])
         write_table(data.path / "utt2spk", dict.fromkeys(names, corpus.speaker))
         write_table(data.path / "spk2utt", {corpus.speaker: " ".join(names)})
     for data in folders:
         origin.write(data.path)
+
+
+def _write_lsf(scp: Path, recordings: Sequence[Recording]) -> None:
+    # Read again one at a time: with their context windows, an hour's take over a gigabyte.
+    if files := {each.name: each.lsf for each in recordings if each.lsf}:
+        write_matrices(scp, ((name, read_est(path).values) for name, path in files.items()))
+    else:
+        scp.unlink(missing_ok=True)
+        scp.with_suffix(".ark").unlink(missing_ok=True)

@@ -1,21 +1,26 @@
 """What stages 1 to 5 and 7 leave, and whether it still follows from their inputs."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from p2a_plugin.errors import UserError, first_few
+from p2a_plugin.features.frontend import CORPUS_LSF, Frontend
 from p2a_plugin.features.phones import trim_silence
+from p2a_plugin.features.speech import Speech
 from p2a_plugin.formats import data_folder
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.formats.files import read_json, write_json
+from p2a_plugin.formats.files import file_digest, read_json, read_yaml, write_json
+from p2a_plugin.formats.packed import read_packed
+from p2a_plugin.formats.predictions import optional_files
 from p2a_plugin.formats.records import Utterance
 from p2a_plugin.stages.origin import Origin
 from p2a_plugin.stages.recipe import Recipe
+from p2a_plugin.stages.request import Request
 
 _STAMP = "made_from.json"
 
@@ -23,11 +28,6 @@ _STAMP = "made_from.json"
 class NeedsStage(UserError):
     def __init__(self, stage: int, cause: str) -> None:
         super().__init__(f"{cause}. Run stage {stage} first: add --stage {stage}.")
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,10 @@ class Product:
 
 
 class Products:
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: Recipe, trained: bool = False) -> None:
+        """`trained` is for the stages that use a model, which then decides the inputs."""
+        self.recipe, self._trained = recipe, trained
+        self._speech: dict[str, Speech] = {}
         self._data: dict[str, DataFolder] = {}
         self._checked: set[Origin] = set()
 
@@ -84,15 +86,56 @@ class Products:
     def valid(self) -> DataFolder:
         return self.data(self.recipe.valid_set)
 
+    @cached_property
+    def request(self) -> Request:
+        return Request.of(self.recipe)
+
+    @cached_property
+    def frontend(self) -> Frontend | None:
+        """None for a model that takes phones."""
+        recipe, saved = self.recipe, self.recipe.experiment_dir / "config.yaml"
+        if self._trained and recipe.download_model:
+            source = recipe.download_model
+            frontend = Frontend.from_config(read_packed(source)[0], source)
+        elif self._trained and not recipe.config_named and saved.exists():
+            source, frontend = saved, Frontend.from_config(read_yaml(saved), saved)
+        else:
+            source, frontend = recipe.train_config, self.request.frontend
+            has_own = (self.train.path / data_folder.LSF_TABLE).exists()
+            if frontend and frontend.name == "lsf" and has_own:
+                frontend = replace(frontend, name=CORPUS_LSF)
+        if frontend is None and not self.train.labelled:
+            raise UserError(
+                f"{source} takes phones, but {self.train.path} has no labels. "
+                "Use a model from speech, such as --train_config conf/tuning/train_tmdn.yaml."
+            )
+        return frontend
+
+    def speech(self, name: str) -> Speech:
+        assert self.frontend is not None
+        if name not in self._speech:
+            self._speech[name] = Speech(self.data(name), self.frontend)
+        return self._speech[name]
+
+    def digest(self, name: str) -> str:
+        """Of all that the model reads from a set."""
+        return self.data(name).digest + (self.speech(name).digest if self.frontend else "")
+
     @property
     def training_sources(self) -> dict[str, str]:
-        return {"train": self.train.digest, "valid": self.valid.digest}
+        recipe = self.recipe
+        return {"train": self.digest(recipe.train_set), "valid": self.digest(recipe.valid_set)}
 
     def dump(self, name: str) -> Product:
         folder = self.recipe.dumpdir / name
         # The scp names its archive by an absolute path, so a copied dump is another's.
         sources = {"data": self.data(name).digest, "folder": str(folder.resolve())}
         return Product(3, folder, (*data_folder.FILES, "ema.ark"), sources)
+
+    def features(self, name: str) -> Product:
+        folder = self.recipe.dumpdir / name / self.speech(name).frontend.folder_name
+        sources = {"data": self.digest(name), "folder": str(folder.resolve())}
+        return Product(3, folder, ("feats.scp", "feats.ark"), sources)
 
     @property
     def token_file(self) -> Path:
@@ -109,18 +152,25 @@ class Products:
             "train/ema_stats.npz",
             "train/present_stats.npz",
         )
-        return Product(5, self.recipe.expdir / "p2a_stats", files, self.training_sources)
+        if self.frontend is None:
+            return Product(5, self.recipe.expdir / "p2a_stats", files, self.training_sources)
+        folder = self.recipe.expdir / f"p2a_stats_{self.frontend.folder_name}"
+        return Product(5, folder, (*files, "train/speech_stats.npz"), self.training_sources)
 
     def predictions(self, name: str) -> Product:
-        sources = {"data": self.data(name).digest, "weights": file_digest(self.recipe.weights)}
+        sources = {"data": self.digest(name), "weights": file_digest(self.recipe.weights)}
         folder = self.recipe.experiment_dir / name
-        files = "ema.scp", "ema.ark", "channels", "model.json"
-        return Product(7, folder, files, sources | {"folder": str(folder.resolve())})
+        files = ["ema.scp", "ema.ark", "channels", "model.json"]
+        files += [path.name for path in optional_files(folder)]
+        return Product(
+            7, folder, files, sources | {"folder": str(folder.resolve()), "version": "2"}
+        )
 
     def require_before(self, stage: int) -> None:
         """Name the earliest stage on the way to training that has to run before `stage`."""
-        dumps = self.dump(self.recipe.train_set), self.dump(self.recipe.valid_set)
-        for product in *dumps, self.tokens(), self.stats():
+        names = self.recipe.train_set, self.recipe.valid_set
+        inputs = map(self.features, names) if self.frontend else [self.tokens()]
+        for product in *map(self.dump, names), *inputs, self.stats():
             if product.stage < stage:
                 product.require()
 
@@ -141,13 +191,13 @@ class Products:
         self._checked.add(origin)
 
 
-def speech(data: DataFolder) -> list[Utterance]:
+def trimmed(data: DataFolder) -> list[Utterance]:
     return [trim_silence(each) for each in data.utterances]
 
 
 def check_speech(data: DataFolder) -> None:
     """Every utterance and every channel must have something to learn from or to score."""
-    known = np.array([(~np.isnan(each.ema)).any(0) for each in speech(data)])
+    known = np.array([(~np.isnan(each.ema)).any(0) for each in trimmed(data)])
     names = [each.name for each in data.utterances]
     for kind, labels, axis in ("utterance", names, 1), ("channel", data.channels, 0):
         if empty := [label for label, ok in zip(labels, known.any(axis), strict=True) if not ok]:

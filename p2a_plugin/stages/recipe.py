@@ -50,7 +50,7 @@ class Recipe:
         def here(name: str) -> Path:
             return Path(os.path.relpath(args.recipe_dir / name))
 
-        train_config = args.train_config or here("conf/train.yaml")
+        train_config = args.train_config or here(args.default_config)
         settings = re.sub(r"[^\w.]+", "_", " ".join(args.train_args)).rstrip("_")
         tag = args.download_model.stem if args.download_model else train_config.stem + settings
         brief = args.default_epochs and not args.train_config
@@ -92,14 +92,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--valid_set", default="valid")
     add("--test_sets", default="", help="the sets to predict and score (default: valid test)")
     add("--train_config", type=_path, help="default: conf/train.yaml in the recipe")
+    add("--default_config", default="conf/train.yaml", help=argparse.SUPPRESS)
     add("--train_args", type=_words, default=(), help="further options for `p2a train`")
     add("--default_epochs", type=_positive, help="max_epoch, if no --train_config is named")
     add("--tag", help="the experiment's name (default: from the config and --train_args)")
     add("--inference_config", type=_path, help="default: conf/decode.yaml in the recipe")
     add("--inference_model", default="valid.loss.best.pth", help="weights in the experiment")
     add("--download_model", type=_path, help="score this packed model, without training")
-    add("--nj", type=_positive, help="processes that read the corpus (default: one a core)")
-    add("--inference_nj", type=_positive, help="threads that predict (default: one a core)")
+    add("--nj", type=_positive, help="cores for reading and features (default: all)")
+    add("--inference_nj", type=_positive, help="cores that predict (default: all)")
     add("--ngpu", type=int, default=0)
     add("--gpu_inference", type=_boolean, default=False)
 

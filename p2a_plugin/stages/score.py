@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from p2a_plugin.evaluation.report import report_html
 from p2a_plugin.evaluation.results import Results, SetResult, score_set
 from p2a_plugin.evaluation.tables import results_markdown, terminal_text
 from p2a_plugin.features.phones import speech_span, unseen_phones_note
-from p2a_plugin.formats.data_folder import DataFolder, read_positions
+from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder, read_positions
 from p2a_plugin.formats.files import read_json, write_json, write_text
-from p2a_plugin.formats.records import column_numbers
+from p2a_plugin.formats.predictions import STD_TABLE, VARIANT_TABLE
+from p2a_plugin.formats.records import Prediction, column_numbers
 from p2a_plugin.stages.experiment import Experiment
 from p2a_plugin.stages.origin import Origin, is_simulated
-from p2a_plugin.stages.products import Product, Products, speech
+from p2a_plugin.stages.products import Products, trimmed
 from p2a_plugin.stages.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -27,21 +28,26 @@ _SIMULATED = (
     "Simulated: the speech behind these figures comes from a synthesiser. "
     "They say nothing about accuracy on real speakers."
 )
+_SMOOTHED = (
+    "The reference is mngu0's normalised package, whose positions are averaged over three frames "
+    "and trimmed by its makers. Do not compare these figures with those on the basic package."
+)
 
 
 def run(recipe: Recipe) -> None:
-    products = Products(recipe)
+    products = Products(recipe, trained=True)
     experiment = Experiment(products)
     experiment.require_weights()
-    baselines = Baselines.fit(speech(products.train), speech(products.valid))
+    baselines = Baselines.fit(trimmed(products.train), trimmed(products.valid))
     weights = recipe.weights.resolve().name
     sets = [_score(products, name, baselines, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
     origin = Origin.read(products.train.path)
+    paper = sets[0].scores["model"], "speech" if products.frontend else "phones"
     results = Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
-        published=PUBLISHED.get(origin.corpus) if origin else None,
+        published=PUBLISHED.get((origin.corpus, *paper)) if origin else None,
         simulated=simulated,
         weights=weights,
         sets=sets,
@@ -59,35 +65,51 @@ def run(recipe: Recipe) -> None:
 def _score(products: Products, name: str, baselines: Baselines, weights: str) -> SetResult:
     data, product = products.data(name), products.predictions(name)
     product.require()
-    utterances, predictions = speech(data), _speech_predictions(data, product)
     model = read_json(product.folder / "model.json")
-    facts: dict[str, Any] = {
+
+    def read(table: str) -> list[np.ndarray]:
+        return _between_silences(data, product.folder, table)
+
+    predicted = Prediction(
+        read("ema.scp"),
+        read(STD_TABLE) if model["std"] else None,
+        {variant: read(VARIANT_TABLE.format(variant)) for variant in model["variants"]},
+    )
+    utterances = trimmed(data)
+    scores = score_set(data.channels, utterances, predicted, baselines) | {
+        "model": model["model"],
         "simulated": model["simulated"] or is_simulated(data.path),
         "weights": weights,
         "unseen_phones": model["unseen_phones"],
+        "choices": model["choices"],
     }
-    scores = score_set(data.channels, utterances, predictions, baselines) | facts
-    return SetResult(name, data.channels, utterances, predictions, scores)
+    return SetResult(name, data.channels, utterances, predicted.ema, predicted.std, scores)
 
 
-def _speech_predictions(data: DataFolder, product: Product) -> list[np.ndarray]:
-    channels, positions = read_positions(product.folder)
-    columns = column_numbers(channels, data.channels, product.folder / "channels")
+def _between_silences(data: DataFolder, folder: Path, table: str) -> list[np.ndarray]:
+    channels, matrices = read_positions(folder, table)
+    columns = column_numbers(channels, data.channels, folder / "channels")
     predictions = []
     for each in data.utterances:
-        mm = positions.get(each.name)
+        mm = matrices.get(each.name)
         if mm is None or len(mm) != len(each.ema) or np.isnan(mm).any():
-            raise UserError(f"{product.folder / 'ema.scp'}: no whole prediction for {each.name}.")
+            raise UserError(f"{folder / table}: no whole prediction for {each.name}.")
         predictions.append(mm[speech_span(each.labels)[1], columns])
     return predictions
 
 
 def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
     recipe, products = experiment.recipe, experiment.products
+    if (products.train.path / LSF_TABLE).exists():
+        yield _SMOOTHED
     if recipe.download_model:
         yield "The model was trained elsewhere, on utterances that may include these."
     elif not experiment.finished(config_too=recipe.config_named):
         yield f"Training stopped unfinished after epoch {len(experiment.history)}."
+    elif experiment.out_of_time:
+        yield f"Training reached max_minutes, unfinished, after epoch {len(experiment.history)}."
+    elif active := experiment.history[-1].get("active_networks"):
+        yield f"Training reached max_epoch with {active:.0f} network(s) not yet stopped."
     trained_on = {each.name for each in products.train.utterances}
     for result in sets:
         if shared := trained_on & {each.name for each in result.utterances}:

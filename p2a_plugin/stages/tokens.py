@@ -13,6 +13,9 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     products.require_before(4)
+    if products.frontend:
+        log.info("%s takes no phones", recipe.train_config)
+        return
     tokens = Vocabulary.of(each.labels for each in products.train.utterances).tokens
     write_text(products.token_file, "".join(f"{token}\n" for token in tokens))
     products.tokens().seal()

@@ -6,7 +6,6 @@ import logging
 import filelock
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.stages.espnet_run import run_task, task_arguments
 from p2a_plugin.stages.experiment import Experiment
 from p2a_plugin.stages.gpus import require_gpus
@@ -36,7 +35,6 @@ def run(recipe: Recipe) -> None:
 
 
 def _train(experiment: Experiment) -> None:
-    read_yaml(experiment.recipe.train_config)  # ESPnet would answer bad YAML with a traceback
     if not experiment.mismatch() and experiment.finished() and experiment.recipe.weights.exists():
         log.info("%s is already trained", experiment.folder)
         return

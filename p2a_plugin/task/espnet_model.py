@@ -8,7 +8,7 @@ from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor
 
 from p2a_plugin.errors import UserError, first_few
-from p2a_plugin.models import Network
+from p2a_plugin.models.network import Network, SequenceNetwork
 
 
 class ESPnetP2AModel(AbsESPnetModel):
@@ -17,16 +17,14 @@ class ESPnetP2AModel(AbsESPnetModel):
         self.network = network
 
     def forward(
-        self,
-        phones: Tensor,
-        ema: Tensor,
-        ema_lengths: Tensor,
-        utt_id: Sequence[str] = (),
-        **_: Tensor,
+        self, ema: Tensor, ema_lengths: Tensor, utt_id: Sequence[str] = (), **inputs: Tensor
     ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
-        """Padded tokens [batch, frames] and normalised positions [batch, frames, channels]."""
+        """Padded, normalised positions [batch, frames, channels], and `phones` or `speech`."""
+        if not isinstance(self.network, SequenceNetwork):
+            raise TypeError("these networks learn from frames, through StackTrainer")
         lengths = ema_lengths.tolist()
-        loss = self.network.loss(_end_to_end(phones, lengths), _end_to_end(ema, lengths), lengths)
+        padded = inputs["speech" if "speech" in inputs else "phones"]
+        loss = self.network.loss(end_to_end(padded, lengths), end_to_end(ema, lengths), lengths)
         # ESPnet would skip the update with a log line, and leave the batch out of its averages.
         if not loss.isfinite():
             raise UserError(
@@ -35,12 +33,15 @@ class ESPnetP2AModel(AbsESPnetModel):
             )
         return force_gatherable((loss, {"loss": loss.detach()}, len(lengths)), loss.device)
 
-    def collect_feats(self, ema: Tensor, ema_lengths: Tensor, **_: Tensor) -> dict[str, Tensor]:
+    def collect_feats(
+        self, ema: Tensor, ema_lengths: Tensor, speech: Tensor | None = None, **_: Tensor
+    ) -> dict[str, Tensor]:
         """ESPnet sums what it is given, so drop-outs become 0 and `present` counts the rest."""
         # In float32, the squares of positions far from the origin would swallow their variance.
         sums = {"ema": ema.double().nan_to_num(), "present": (~ema.isnan()).double()}
+        sums |= {} if speech is None else {"speech": speech.double()}
         return sums | {f"{name}_lengths": ema_lengths for name in sums}
 
 
-def _end_to_end(padded: Tensor, lengths: list[int]) -> Tensor:
+def end_to_end(padded: Tensor, lengths: list[int]) -> Tensor:
     return torch.cat([row[:length] for row, length in zip(padded, lengths, strict=True)])

@@ -1,28 +1,36 @@
-"""The ESPnet task: timed phones to articulator trajectories."""
+"""The ESPnet task: timed phones or speech to articulator trajectories."""
 
 import argparse
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from espnet2.tasks.abs_task import AbsTask, scheduler_classes
+import yaml
+from espnet2.tasks.abs_task import AbsTask, optim_classes, scheduler_classes
 from espnet2.train.class_choices import ClassChoices
 from espnet2.train.collate_fn import CommonCollateFn
-from espnet2.utils.types import str2bool, str_or_none
+from espnet2.utils.nested_dict_action import NestedDictAction
+from espnet2.utils.types import float_or_none, str2bool, str_or_none
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.features.frontend import CORPUS_LSF, FRONTENDS, LSF_WIDTH, Frontend
 from p2a_plugin.features.normalise import Normaliser
-from p2a_plugin.features.phones import Vocabulary
 from p2a_plugin.formats.files import read_lines
 from p2a_plugin.inference.spec import ModelSpec
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.models import MODELS, Network
+from p2a_plugin.models.tmdn import PAPER_CONTEXT, TMDN
 from p2a_plugin.task.espnet_model import ESPnetP2AModel
 from p2a_plugin.task.preprocessor import Preprocessor
+from p2a_plugin.task.scg import SCG
+from p2a_plugin.task.stack_model import ESPnetStackModel
+from p2a_plugin.task.stack_trainer import StackTrainer
 from p2a_plugin.task.trainer import P2ATrainer
 
 model_choices = ClassChoices("model", MODELS, type_check=Network, default="brnn")
+optim_classes["scg"] = SCG
 
 # Where ESPnet's own defaults suit large recognisers, or would alter the papers' methods.
 _DEFAULTS = {
@@ -39,30 +47,46 @@ _DEFAULTS = {
 }
 
 
+class _TrainerByModel(P2ATrainer):
+    """An ESPnet task names one trainer, and ours depends on the model."""
+
+    @classmethod
+    def run(cls, **arguments: Any) -> None:
+        stacked = isinstance(arguments["model"], ESPnetStackModel)
+        (StackTrainer if stacked else P2ATrainer).run(**arguments)
+
+
 class P2ATask(AbsTask):
     class_choices_list = [model_choices]
-    trainer = P2ATrainer
+    trainer = _TrainerByModel
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
         parser.prog, parser.usage = "p2a train", "%(prog)s --config FILE [options]"
         parser.description = __doc__
         group = parser.add_argument_group("Task related")
-        group.add_argument("--token_list", type=str_or_none, help="A file of phones, <unk> first")
-        group.add_argument("--channels", type=str_or_none, help="A file of the channels' names")
-        group.add_argument(
-            "--stats_dir", type=str_or_none, help="The `train` folder that --collect_stats wrote"
-        )
-        for name in "mean", "std":
-            group.add_argument(
-                f"--ema_{name}", type=float, nargs="+", help="In mm. Filled in from --stats_dir"
-            )
-        group.add_argument(
-            "--simulated", type=str2bool, default=False, help="The training data are simulated"
+        add = group.add_argument
+        add("--inputs", nargs="+", default=["phones"], help="phones or speech")
+        add("--frontend", default="lsf", help=f"The features of speech: {', '.join(FRONTENDS)}")
+        add("--frontend_conf", action=NestedDictAction, default={}, help="channel: of the audio")
+        add("--token_list", type=str_or_none, help="A file of phones, <unk> first")
+        add("--channels", type=str_or_none, help="A file of the channels' names")
+        add("--stats_dir", type=str_or_none, help="The `train` folder that --collect_stats wrote")
+        for name in "ema_mean", "ema_std", "speech_mean", "speech_std":
+            add(f"--{name}", type=float, nargs="+", help="Filled in from --stats_dir")
+        add("--simulated", type=str2bool, default=False, help="The training data are simulated")
+        add("--max_minutes", type=float_or_none, help="The time budget, over all resumptions")
+        add("--batch_frames", type=int, default=256, help="TMDN: the frames of a minibatch")
+        add("--average_updates", type=int, default=1, help="TMDN: the span of the weights' average")
+        add(
+            "--subset_schedule",
+            type=yaml.safe_load,
+            default=[[20, 5], [10, 10], [5, 20], [2, 50], [1, 2600]],
+            help="TMDN with scg: stages of [subsets, updates on each]",
         )
         for choices in cls.class_choices_list:
             choices.add_arguments(group)
-        parser.set_defaults(required=["output_dir", "token_list", "channels"], **_DEFAULTS)
+        parser.set_defaults(required=["output_dir", "channels"], **_DEFAULTS)
 
     @classmethod
     def build_collate_fn(cls, args: argparse.Namespace, train: bool) -> CommonCollateFn:
@@ -70,38 +94,49 @@ class P2ATask(AbsTask):
 
     @classmethod
     def build_preprocess_fn(cls, args: argparse.Namespace, train: bool) -> Preprocessor:
-        spec = _spec(args)
-        return Preprocessor(
-            Vocabulary(spec.token_list), None if args.collect_stats else spec.normaliser
-        )
+        return Preprocessor(_spec(args), normalise=not args.collect_stats)
 
     @classmethod
     def required_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
-        return ("text", "durations") if inference else ("text", "durations", "ema")
+        return () if inference else ("ema",)
 
     @classmethod
     def optional_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
-        return ()
+        return "text", "durations", "speech"
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> ESPnetP2AModel:
-        return ESPnetP2AModel(_spec(args).build_network(_config_name(args)))
+        spec = _spec(args)
+        network = spec.build_network(_config_name(args))
+        if isinstance(network, TMDN):
+            return ESPnetStackModel(network, spec.normaliser)
+        return ESPnetP2AModel(network)
 
     @classmethod
     def check_settings(cls, args: argparse.Namespace) -> None:
         """Refuse a config that cannot train, with its name and the cause."""
         source = _config_name(args)
         # ESPnet would take a grad_clip of 0 and learn nothing. `.inf` turns clipping off.
-        for key in "grad_clip", "batch_size", "accum_grad", "max_epoch":
+        positive = ["grad_clip", "batch_size", "accum_grad", "max_epoch"]
+        for key in positive + ["max_minutes"] * (args.max_minutes is not None):
             if not isinstance(value := getattr(args, key), int | float) or not value > 0:
                 raise UserError(f"{source}: {key} must be a number above 0, not {value!r}.")
+        model, scheduler = cls.build_model(args), None
+        stacked = isinstance(model, ESPnetStackModel)
+        if args.optim == "scg" and not stacked:
+            raise UserError(f"{source}: scg trains only a TMDN.")
         try:
-            (optimizer,) = cls.build_optimizers(args, cls.build_model(args))
+            (optimizer,) = cls.build_optimizers(args, model)
             if args.scheduler is not None:
-                scheduler_classes[args.scheduler](optimizer, **args.scheduler_conf)
+                scheduler = scheduler_classes[args.scheduler](optimizer, **args.scheduler_conf)
         except (TypeError, ValueError, KeyError) as error:
             hint = " YAML reads 1e-3 as text: write 1.0e-3." if "'str'" in str(error) else ""
             raise UserError(f"{source}: bad optimiser or scheduler: {error}.{hint}") from None
+        try:
+            if stacked:
+                StackTrainer.check_settings(args, scheduler)
+        except ValueError as error:
+            raise UserError(f"{source}: {error}.") from None
 
     @classmethod
     def build_model_from_file(
@@ -109,7 +144,8 @@ class P2ATask(AbsTask):
     ) -> tuple[ESPnetP2AModel, argparse.Namespace]:
         """Unlike ESPnet's, this refuses weights that do not fit."""
         model = TrainedModel.from_files(Path(config_file), Path(model_file))
-        return ESPnetP2AModel(model.network).to(device), argparse.Namespace(**vars(model.spec))
+        args = argparse.Namespace(**model.spec.as_config())
+        return ESPnetP2AModel(model.network).to(device), args
 
 
 def _config_name(args: argparse.Namespace) -> str:
@@ -118,15 +154,34 @@ def _config_name(args: argparse.Namespace) -> str:
 
 def _spec(args: argparse.Namespace) -> ModelSpec:
     """Replace file names in `args` by their contents, so that the saved config stands alone."""
+    frontend = Frontend.from_config(vars(args), _config_name(args))
     for key in "token_list", "channels":
         if isinstance(getattr(args, key), str):
             setattr(args, key, read_lines(Path(getattr(args, key))))
-    if getattr(args, "stats_dir", None):
-        sums = np.load(Path(args.stats_dir, "ema_stats.npz"))
-        count = np.load(Path(args.stats_dir, "present_stats.npz"))["sum"]
-        normaliser = Normaliser.from_sums(count, sums["sum"], sums["sum_square"])
-        args.ema_mean, args.ema_std = normaliser.mean.tolist(), normaliser.std.tolist()
+    if args.stats_dir:
+        for name in ("ema", "speech") if frontend else ("ema",):
+            normaliser = _read_statistics(Path(args.stats_dir), name)
+            setattr(args, f"{name}_mean", normaliser.mean.tolist())
+            setattr(args, f"{name}_std", normaliser.std.tolist())
         args.stats_dir = None
-    elif getattr(args, "collect_stats", False):
+    elif args.collect_stats:
         args.ema_mean, args.ema_std = [0.0] * len(args.channels), [1.0] * len(args.channels)
+        args.speech_mean, args.speech_std = [0.0], [1.0]
+    if frontend and frontend.name == CORPUS_LSF and len(args.speech_mean or ()) > LSF_WIDTH:
+        _keep_the_corpus_window(args)
     return ModelSpec.from_config(vars(args), _config_name(args))
+
+
+def _read_statistics(folder: Path, name: str) -> Normaliser:
+    sums = np.load(folder / f"{name}_stats.npz")
+    count = np.load(folder / "present_stats.npz")["sum"] if name == "ema" else sums["count"]
+    return Normaliser.from_sums(count, sums["sum"], sums["sum_square"])
+
+
+def _keep_the_corpus_window(args: argparse.Namespace) -> None:
+    """Each row of these features already is a context window, so the TMDN must add none."""
+    if args.model != "tmdn":
+        return
+    if args.model_conf.get("context", [0]) not in ([0], list(PAPER_CONTEXT)):
+        raise UserError(f"{_config_name(args)}: the corpus's LSFs come with their own context.")
+    args.model_conf = args.model_conf | {"context": [0]}

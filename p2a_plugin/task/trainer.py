@@ -1,41 +1,74 @@
-"""ESPnet's trainer, with progress and with checkpoints that survive a kill."""
+"""ESPnet's trainer, with progress, a time budget, and checkpoints that survive a kill."""
 
+import argparse
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from espnet2.train.reporter import Reporter
-from espnet2.train.trainer import Trainer
+from espnet2.train.trainer import Trainer, TrainerOptions
+from espnet2.utils.build_dataclass import build_dataclass
 from typeguard import suppress_type_checks
 
-from p2a_plugin.formats.files import replacing, write_json
+from p2a_plugin.formats.files import read_json, replacing, write_json
 from p2a_plugin.progress import progress
+from p2a_plugin.task.history import describe, history
 
 log = logging.getLogger(__name__)
 
 _CHECKPOINT = "checkpoint.pth"
 
 
+@dataclass
+class Options(TrainerOptions):
+    max_minutes: float | None
+    batch_frames: int
+    average_updates: int
+    subset_schedule: list[list[int]]
+
+
+class TrainingEnded(Exception):
+    """Leaves ESPnet's loop between two epochs, for a reason that it has no hook for."""
+
+
 class P2ATrainer(Trainer):
     @classmethod
-    def run(cls, *, trainer_options: Any, **arguments: Any) -> None:
+    def build_options(cls, args: argparse.Namespace) -> Options:
+        return build_dataclass(Options, args)
+
+    @classmethod
+    def run(cls, *, trainer_options: Options, **arguments: Any) -> None:
         checkpoint = Path(trainer_options.output_dir, _CHECKPOINT)
         _keep_freed_memory()
-        with _atomic_saves():
+        Path(trainer_options.output_dir, "out_of_time").unlink(missing_ok=True)
+        with _atomic_saves(), suppress(TrainingEnded):
             if trainer_options.resume and checkpoint.exists():
                 _finish_saving(checkpoint, trainer_options.best_model_criterion)
             super().run(trainer_options=trainer_options, **arguments)
 
     @classmethod
     def train_one_epoch(cls, *, iterator: Iterable[Any], reporter: Any, **arguments: Any) -> bool:
+        cls.keep_to_budget(arguments["options"], reporter.get_epoch())
         # The bar keeps the loader's length, from which ESPnet sets how often it logs.
         shown = progress(iterator, f"epoch {reporter.get_epoch()}")
         # At one utterance an update, ESPnet's run-time type checks take 3% of a step.
         with suppress_type_checks():
             return super().train_one_epoch(iterator=shown, reporter=reporter, **arguments)
+
+    @staticmethod
+    def keep_to_budget(options: Options, epoch: int) -> None:
+        """End before an epoch that would overrun max_minutes, if it is as long as the last."""
+        if options.max_minutes is None or epoch == 1:
+            return
+        seconds = [each["seconds"] for each in read_json(Path(options.output_dir, "history.json"))]
+        if sum(seconds) + seconds[-1] > 60 * options.max_minutes:
+            Path(options.output_dir, "out_of_time").touch()
+            log.info("Out of time. Raise max_minutes from %g to go on.", options.max_minutes)
+            raise TrainingEnded
 
 
 def _keep_freed_memory() -> None:
@@ -55,12 +88,7 @@ def _atomic_saves() -> Iterator[None]:
         with replacing(path) as scratch, scratch.open("wb") as stream:
             save_in_place(state, stream)
         if path.name == _CHECKPOINT:
-            epoch = _write_history(path.parent, state)[-1]
-            log.info(
-                "epoch %(epoch)3d  train loss %(train_loss).5f  valid loss %(valid_loss).5f  "
-                "rate %(rate).2g  %(seconds).1f s",
-                epoch,
-            )
+            log.info("%s", describe(_write_history(path.parent, state)[-1]))
 
     torch.save = save  # type: ignore[assignment]
     try:
@@ -77,18 +105,9 @@ def _reporter(checkpoint: dict[str, Any]) -> Reporter:
 
 def _write_history(folder: Path, checkpoint: dict[str, Any]) -> list[dict[str, float]]:
     """The learning curves, for stages that do not import torch."""
-    history = [
-        {
-            "epoch": epoch,
-            "train_loss": phases["train"]["loss"],
-            "valid_loss": phases["valid"]["loss"],
-            "rate": phases["train"].get("optim0_lr0", 0.0),
-            "seconds": sum(phase["time"].total_seconds() for phase in phases.values()),
-        }
-        for epoch, phases in _reporter(checkpoint).stats.items()
-    ]
-    write_json(folder / "history.json", history)
-    return history
+    records = history(_reporter(checkpoint))
+    write_json(folder / "history.json", records)
+    return records
 
 
 def _finish_saving(path: Path, criteria: Iterable[tuple[str, str, str]]) -> None:

@@ -7,7 +7,8 @@ import pytest
 from p2a_plugin.corpora import mngu0
 from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.errors import UserError
-from tests.writers import MNGU0_CHANNELS, write_est, write_mngu0
+from p2a_plugin.inference.store import TrainedModel
+from tests.writers import MNGU0_CHANNELS, write_est, write_mngu0, write_mngu0_normalised
 
 
 def test_from_the_packages_to_scores_beside_the_published_ones(workspace, capsys):
@@ -54,3 +55,57 @@ def test_a_wrong_path_says_what_to_get(tmp_path, fault):
         UserError, match=f"{fault}.*mngu0.org.*ema_basic.*lab.*wav.*filesets.*db.sh"
     ):
         mngu0.find(CorpusOptions(root))
+
+
+@pytest.mark.parametrize(("corpus", "window"), [("mngu0", 10), ("mngu0_norm", 1)])
+def test_the_normalised_packages_train_a_tmdn_as_they_are(workspace, capsys, corpus, window):
+    workspace.corpus = workspace.root / "mngu0"
+    tracks = write_mngu0_normalised(workspace.corpus, window)
+    workspace.use_tmdn(max_epoch=15, batch_frames=64).run(1, 9, "--corpus", corpus)
+
+    sets = {
+        n: kaldiio.load_scp(str(workspace.data / n / "ema.scp")) for n in ("train", "valid", "test")
+    }
+    assert (list(sets["valid"]), list(sets["test"])) == (["mngu0_s1_0010"], ["mngu0_s1_0020"])
+    for name, mm in sets["train"].items():
+        np.testing.assert_allclose(mm, tracks[name], atol=1e-4)
+    assert (workspace.data / "test/channels").read_text().split()[4:7] == [
+        *("tongue_tip_x", "tongue_tip_y", "jaw_x")
+    ]
+    packed = workspace.experiment / "p2a_tiny.zip"
+    assert TrainedModel.from_zip(packed).network.hidden.shape == (36, 8, 410 + 1)
+    scores = workspace.json("test/scores.json")
+    assert list(scores["baselines"]) == ["training_mean"]
+    assert scores["rmse_mm"] < 0.5 * scores["baselines"]["training_mean"]["rmse_mm"]
+    printed = capsys.readouterr().out
+    assert all(fact in printed for fact in ("0.99", "1.57", "averaged over three frames"))
+    assert "0.868" not in printed
+
+    # Our own LSFs come from another analysis, so the model must not be given them.
+    workspace.corpus = workspace.root / "basic"
+    write_mngu0(workspace.corpus)
+    workspace.run(1, 1, "--corpus", "mngu0")
+    with pytest.raises(UserError, match="needs the LSFs of mngu0's lsf_norm"):
+        workspace.run(7, 7, "--download_model", packed)
+
+
+def test_with_both_kinds_present_each_recipe_takes_its_own(tmp_path):
+    write_mngu0(tmp_path)
+    write_mngu0_normalised(tmp_path, count=8)
+    for find, kind in (mngu0.find, "basic"), (mngu0.find_normalised, "norm"):
+        corpus = find(CorpusOptions(tmp_path))
+        recording = corpus.recordings[corpus.lists["test"][0]]
+        assert kind in recording.ema.parent.name
+        present = [path is not None for path in (recording.labels, recording.audio, recording.lsf)]
+        assert present == [kind == "basic", kind == "basic", kind == "norm"]
+
+
+def test_normalised_packages_refuse_phone_models_and_lsfs_of_another_length(workspace):
+    workspace.corpus = workspace.root / "mngu0"
+    write_mngu0_normalised(workspace.corpus, window=1)
+    with pytest.raises(UserError, match="takes phones, but .* has no labels.*train_tmdn"):
+        workspace.run(1, 3, "--corpus", "mngu0_norm")
+    path = workspace.corpus / "mngu0_s1_lsf_norm_1.0.1/mngu0_s1_0007.lsf"
+    write_est(path, np.arange(149) / 200, np.zeros((149, 41)), range(41))
+    with pytest.raises(UserError, match="0007.lsf: has 149 frames, but its EMA has 150"):
+        workspace.run(1, 1, "--corpus", "mngu0_norm")

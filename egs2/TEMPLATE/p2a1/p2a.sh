@@ -14,13 +14,14 @@ Stages
   --skip_data_prep true          skip 1 to 4        --skip_train true     skip 5 and 6
   --skip_eval true               skip 7 and 8       --skip_packing true   skip 9
 Data
-  --corpus demo|folder|mngu0     at the project's root; default: mngu0 if MNGU0 is set, else demo
+  --corpus NAME                  at the project's root: demo, folder, mngu0 or mngu0_norm;
+                                 default: mngu0 if MNGU0 is set, else demo
   --corpus_dir DIR               your recordings, for --corpus folder
   --local_data_opts '--tier T'   the TextGrid tier that holds the phones
   --train_set, --valid_set, --test_sets    default: train, valid, 'valid test'
   --datadir, --dumpdir, --expdir           default: data, dump, exp in egs2/<corpus>/p2a1
 Model
-  --train_config FILE            default: conf/train.yaml
+  --train_config FILE            default: conf/train.yaml; from audio: conf/tuning/train_tmdn.yaml
   --train_args '--seed 1'        overrides the config
   --tag NAME                     the experiment's folder; default: from the two above
   --inference_config FILE        default: conf/decode.yaml
@@ -28,7 +29,7 @@ Model
   --download_model ZIP           score a packed model, without training
 Machine
   --python PYTHON                use this environment as it is
-  --nj N, --inference_nj N       cores for stages 1 and 7; default: all
+  --nj N, --inference_nj N       cores for stages 1 and 3, and for 7; default: all
   --ngpu N, --gpu_inference true
 EOF
 }
@@ -72,9 +73,10 @@ if [[ ${skip_upload_hf} == false ]] || ((stage > 9)); then
     fail "this release has no stage 10, so nothing goes to ${hf_repo:-the Hub}. Share stage 9's zip."
 fi
 ((stage <= stop_stage)) || fail "--stage ${stage} comes after --stop_stage ${stop_stage}."
+skip_dump=${skip_data_prep}
 if [[ -n ${download_model} ]]; then
     options+=("--download_model=${download_model}")
-    skip_train=true skip_packing=true
+    skip_train=true skip_packing=true skip_dump=true
 fi
 
 # shellcheck source=egs2/TEMPLATE/p2a1/path.sh
@@ -101,8 +103,8 @@ done < <(xargs printf '%s\n' <<<"${local_data_opts}")
 
 run_stage 1 "prepare data" "${skip_data_prep}" "${prepare[@]}"
 run_stage 2 "check the corpus" "${skip_data_prep}" "${p2a[@]}" check "${options[@]}"
-run_stage 3 "dump features" "${skip_data_prep}" "${p2a[@]}" dump "${options[@]}"
-run_stage 4 "token list" "${skip_data_prep}" "${p2a[@]}" tokens "${options[@]}"
+run_stage 3 "dump features" "${skip_dump}" "${p2a[@]}" dump "${options[@]}"
+run_stage 4 "token list" "${skip_dump}" "${p2a[@]}" tokens "${options[@]}"
 # The long spelling lets the bash of macOS expand an empty array.
 heavy=(${train_cmd[@]+"${train_cmd[@]}"} "${p2a[@]}")
 run_stage 5 "collect statistics" "${skip_train}" "${heavy[@]}" stats "${options[@]}"

@@ -1,0 +1,20 @@
+"""Low-pass filtering of frames, with no shift in time."""
+
+from functools import cache
+
+import numpy as np
+from scipy.signal import butter, filtfilt
+
+from p2a_plugin.formats.records import FRAME_RATE
+
+
+def low_pass(frames: np.ndarray, cutoff_hz: float) -> np.ndarray:
+    """A second-order Butterworth filter along the first axis, forward and backward."""
+    padding = min(len(frames) - 1, FRAME_RATE)
+    # Mirrored in time only: a point-mirrored end would keep that frame's noise.
+    return filtfilt(*_coefficients(cutoff_hz), frames, axis=0, padtype="even", padlen=padding)
+
+
+@cache
+def _coefficients(cutoff_hz: float) -> tuple[np.ndarray, np.ndarray]:
+    return butter(2, cutoff_hz, fs=FRAME_RATE)

@@ -1,0 +1,45 @@
+"""Audio files (WAV, FLAC, NIST SPHERE) as one channel at one rate."""
+
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.formats.records import LONGEST_UTTERANCE
+
+SAMPLE_RATE = 16_000
+# Two microphones on one voice agree better than this. A laryngograph or a sync pulse does not.
+_SAME_SOUND = 0.9
+
+
+def read_audio(path: Path, channel: int | None = None) -> np.ndarray:
+    """Float64 [samples] at SAMPLE_RATE, with no shift in time. `channel` counts from 1."""
+    try:
+        with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+            if file.frames > LONGEST_UTTERANCE * file.samplerate:
+                raise UserError(f"{path}: longer than {LONGEST_UTTERANCE:g} seconds.")
+            samples, rate = file.read(always_2d=True), file.samplerate
+    except soundfile.LibsndfileError as error:
+        raise UserError(f"{path}: cannot be read as audio: {error.error_string}") from None
+    if not len(samples):
+        raise UserError(f"{path}: no samples.")
+    if not np.isfinite(samples).all():
+        raise UserError(f"{path}: holds samples that are not finite.")
+    return soxr.resample(_voice(samples, channel, path), rate, SAMPLE_RATE)
+
+
+def _voice(samples: np.ndarray, channel: int | None, path: Path) -> np.ndarray:
+    count = samples.shape[1]
+    if channel is not None:
+        if channel > count:
+            raise UserError(f"{path}: has {count} channel(s), so no channel {channel}.")
+        return np.ascontiguousarray(samples[:, channel - 1])
+    sounding = samples[:, np.ptp(samples, axis=0) > 0]
+    if sounding.shape[1] > 1 and np.corrcoef(sounding.T).min() < _SAME_SOUND:
+        raise UserError(
+            f"{path}: its {count} channels hold different signals. Name the microphone's in the "
+            "config, as in `frontend_conf: {channel: 1}`."
+        )
+    return (sounding if sounding.size else samples).mean(1)

@@ -1,0 +1,33 @@
+"""A folder of predictions: `ema.scp`, and beside it `std.scp` and `ema_<variant>.scp`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from p2a_plugin.formats.data_folder import write_positions
+from p2a_plugin.formats.kaldi import write_matrices
+from p2a_plugin.formats.records import Prediction
+
+STD_TABLE, VARIANT_TABLE = "std.scp", "ema_{}.scp"
+
+
+def write_predictions(
+    folder: Path, channels: Sequence[str], predictions: Mapping[str, Prediction[np.ndarray]]
+) -> None:
+    """All of `predictions` must come from one model."""
+    for path in optional_files(folder):
+        path.unlink()
+    write_positions(folder, channels, {name: each.ema for name, each in predictions.items()})
+    if stds := {name: each.std for name, each in predictions.items() if each.std is not None}:
+        write_matrices(folder / STD_TABLE, stds.items())
+    for variant in next(iter(predictions.values())).variants:
+        matrices = ((name, each.variants[variant]) for name, each in predictions.items())
+        write_matrices(folder / VARIANT_TABLE.format(variant), matrices)
+
+
+def optional_files(folder: Path) -> list[Path]:
+    """Those that only some models write."""
+    stems = "std", "ema_low_pass", "ema_mix[0-9]*"
+    patterns = [stem + suffix for stem in stems for suffix in (".scp", ".ark")]
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))

@@ -1,0 +1,53 @@
+"""What the training config and --train_args ask for, read without ESPnet's training stack."""
+
+import argparse
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from p2a_plugin.features.frontend import Frontend
+from p2a_plugin.formats.files import read_yaml
+from p2a_plugin.stages.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Request:
+    # Everything but the limits, as text to compare.
+    settings: str
+    # Raising max_epoch or max_minutes continues the same run.
+    limits: dict[str, Any]
+    frontend: Frontend | None
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Request":
+        config = read_yaml(recipe.train_config)
+        parser = _parser()
+        for key, kind in ("max_epoch", int), ("max_minutes", _minutes):
+            parser.add_argument(f"--{key}", type=kind, default=config.pop(key, None))
+        limits, others = parser.parse_known_args(recipe.train_args)
+        settings = json.dumps([config, others], sort_keys=True, default=str)
+        frontend = Frontend.from_config(_with_inputs(config, others), recipe.train_config)
+        return cls(settings, vars(limits), frontend)
+
+
+def _parser() -> argparse.ArgumentParser:
+    return argparse.ArgumentParser("--train_args", add_help=False, allow_abbrev=False)
+
+
+def _minutes(text: str) -> float | None:
+    return None if text.lower() in ("none", "null") else float(text)
+
+
+def _with_inputs(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    """The config, with the options that decide the features put over it."""
+    if not words:
+        return config
+    from espnet2.utils.nested_dict_action import NestedDictAction  # imports next to nothing
+
+    parser = _parser()
+    parser.add_argument("--inputs", nargs="+", default=argparse.SUPPRESS)
+    parser.add_argument("--frontend", default=argparse.SUPPRESS)
+    parser.add_argument(
+        "--frontend_conf", action=NestedDictAction, default=config.get("frontend_conf") or {}
+    )
+    return config | vars(parser.parse_known_args(words)[0])

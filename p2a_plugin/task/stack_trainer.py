@@ -1,0 +1,149 @@
+"""Training a TMDN's networks within ESPnet's loop of epochs and checkpoints."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from espnet2.iterators.abs_iter_factory import AbsIterFactory
+from espnet2.schedulers.abs_scheduler import AbsEpochStepScheduler, AbsValEpochStepScheduler
+from torch import Tensor
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.models.frames import Frames
+from p2a_plugin.task.espnet_model import end_to_end
+from p2a_plugin.task.scg import SCG
+from p2a_plugin.task.stack_choices import choose
+from p2a_plugin.task.stack_epochs import ConjugateGradients, Minibatches, plan
+from p2a_plugin.task.stack_model import ESPnetStackModel, Examples
+from p2a_plugin.task.trainer import Options, P2ATrainer, TrainingEnded
+
+type _Method = ConjugateGradients | Minibatches
+
+# What ESPnet's own epoch would act on, and the values that ask for nothing.
+_UNUSED: dict[str, object] = {
+    "batch_size": 1,
+    "accum_grad": 1,
+    "grad_clip": float("inf"),
+    "grad_noise": False,
+    "use_amp": False,
+    "num_iters_per_epoch": None,
+    "iterator_type": "sequence",
+    "freeze_param": [],
+    "exclude_weight_decay": False,
+}
+
+
+@dataclass
+class _Given(AbsIterFactory):
+    """Hands every epoch the same object, where ESPnet expects its batches."""
+
+    method: _Method
+
+    def build_iter(self, epoch: int, shuffle: bool | None = None) -> _Method:
+        return self.method
+
+
+class StackTrainer(P2ATrainer):
+    @classmethod
+    def check_settings(cls, args: argparse.Namespace, scheduler: object) -> None:
+        """Raise ValueError for settings that would be ignored, or would tie the networks."""
+        for key, value in _UNUSED.items():
+            if getattr(args, key) != value:
+                raise ValueError(f"{key} does not apply to a TMDN")
+        if args.ngpu > 1:
+            raise ValueError("a TMDN trains on one GPU at most")
+        for key in "batch_frames", "average_updates", "patience":
+            if (value := getattr(args, key)) is None and key == "patience":
+                continue
+            if not isinstance(value, int) or value < 1:
+                raise ValueError(f"{key} must be a whole number above 0, not {value!r}")
+        by_epoch = isinstance(scheduler, AbsEpochStepScheduler) and args.optim != "scg"
+        if scheduler and (not by_epoch or isinstance(scheduler, AbsValEpochStepScheduler)):
+            raise ValueError("a TMDN takes only a scheduler that counts epochs, and none with scg")
+        if not _is_schedule(args.subset_schedule):
+            raise ValueError("subset_schedule must list [subsets, updates on each] pairs")
+
+    @classmethod
+    def run(cls, *, trainer_options: Options, **arguments: Any) -> None:
+        model: ESPnetStackModel = arguments["model"]
+        train, valid = (_load(arguments[f"{role}_iter_factory"]) for role in ("train", "valid"))
+        model.network.fit_scales(*train[1:])
+        model.start()
+        sets = _examples(model, *train), _examples(model, *valid)
+        method = _method(model, arguments["optimizers"][0], *sets, trainer_options)
+        arguments |= dict.fromkeys(("train_iter_factory", "valid_iter_factory"), _Given(method))
+        # Each network has its own patience, and ESPnet's would stop them all at once.
+        trainer_options.patience = None
+        super().run(trainer_options=trainer_options, **arguments)
+
+    @classmethod
+    def train_one_epoch(cls, *, iterator: Any, reporter: Any, **arguments: Any) -> bool:
+        method: _Method = iterator
+        if not method.active():
+            raise TrainingEnded
+        cls.keep_to_budget(arguments["options"], reporter.get_epoch())
+        facts = method.run_epoch(f"epoch {reporter.get_epoch()}")
+        loss = method.model.train_losses.mean()
+        reporter.register({"loss": loss, "active": len(method.active())} | facts)
+        reporter.next()
+        return False
+
+    @classmethod
+    def validate_one_epoch(cls, *, iterator: Any, reporter: Any, **_: Any) -> None:
+        """The networks have been validated one by one. This sums up their best points."""
+        model: ESPnetStackModel = iterator.model
+        if not (loss := model.best_losses.mean()).isfinite():
+            raise UserError(f"The validation loss is {loss.item()}. Check the validation set.")
+        errors = model.normaliser.distance_in_mm(choose(model.network, iterator.valid))
+        reporter.register({"loss": loss, "rmse_mm": float(errors.mean())})
+        reporter.next()
+
+
+def _is_schedule(schedule: object) -> bool:
+    def is_stage(stage: object) -> bool:
+        match stage:
+            case [int(subsets), int(updates)]:
+                return subsets > 0 and updates > 0 and subsets * updates <= 10**6
+        return False
+
+    return isinstance(schedule, list) and bool(schedule) and all(map(is_stage, schedule))
+
+
+def _load(factory: AbsIterFactory) -> tuple[Tensor, Tensor, list[int]]:
+    """A set's features and positions, each [frames, width], and its utterances' lengths."""
+    # Read twice, so that the features are never held twice.
+    positions, lengths = [], []
+    for _, batch in factory.build_iter(1, shuffle=False):
+        lengths += batch["ema_lengths"].tolist()
+        positions.append(end_to_end(batch["ema"], batch["ema_lengths"].tolist()))
+    features = batch["speech"].new_empty(sum(lengths), batch["speech"].shape[2])
+    parts = features.split([len(each) for each in positions])
+    for part, (_, batch) in zip(parts, factory.build_iter(1, shuffle=False), strict=True):
+        part.copy_(end_to_end(batch["speech"], batch["ema_lengths"].tolist()))
+    return features, torch.cat(positions), lengths
+
+
+def _examples(
+    model: ESPnetStackModel, features: Tensor, positions: Tensor, lengths: list[int]
+) -> Examples:
+    network, device = model.network, model.hidden.device
+    frames = Frames(features.to(device), lengths, network.context)
+    return Examples(frames, network.targets(positions.to(device), lengths))
+
+
+def _method(
+    model: ESPnetStackModel,
+    optimizer: torch.optim.Optimizer,
+    train: Examples,
+    valid: Examples,
+    options: Options,
+) -> _Method:
+    if not isinstance(optimizer, SCG):
+        sizes = options.batch_frames, options.average_updates
+        return Minibatches(model, optimizer, train, valid, options.patience, *sizes)
+    if max(subsets for subsets, _ in options.subset_schedule) > len(train.frames):
+        raise UserError(f"subset_schedule asks for more subsets than {len(train.frames)} frames.")
+    order = torch.randperm(len(train.frames), generator=torch.Generator().manual_seed(options.seed))
+    updates = plan(options.subset_schedule)
+    return ConjugateGradients(model, optimizer, train, valid, options.patience, updates, order)
