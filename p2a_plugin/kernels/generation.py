@@ -18,6 +18,10 @@ Array = np.ndarray
 _TOLERANCE = 1e-5
 # Products of three precisions must fit in float64.
 _LARGEST_PRECISION = 1e100
+# Channels are solved side by side, in the lanes of vector instructions. A frame is one row: every
+# lane's mean position, then their deltas and delta-deltas, then from _VARIANCE on the variances.
+_LANES = 4
+_VARIANCE = 3 * _LANES
 
 
 def generate(
@@ -52,75 +56,101 @@ def generate(
 def _generate_all(
     starts: Array, weights: Array, means: Array, variances: Array, iterations: int, out: Array
 ) -> None:
-    channels = len(weights)
-    for task in prange(channels * (starts.size - 1)):
-        utterance, c = divmod(np.int64(task), channels)
-        x = out[c, starts[utterance] : starts[utterance + 1]]
-        _generate_one(weights[c], means[c], variances[c], starts[utterance], iterations, x)
+    groups = -(-len(weights) // _LANES)
+    for task in prange(groups * (starts.size - 1)):
+        utterance, group = divmod(np.int64(task), groups)
+        c = slice(group * _LANES, (group + 1) * _LANES)
+        first, end = starts[utterance], starts[utterance + 1]
+        _generate_group(weights[c], means[c], variances[c], first, iterations, out[c, first:end])
 
 
 @njit(error_model="numpy")
-def _generate_one(
-    weights: Array, means: Array, variances: Array, first: int, iterations: int, x: Array
+def _generate_group(
+    weights: Array, means: Array, variances: Array, first: int, iterations: int, out: Array
 ) -> None:
-    mixtures, frames = len(weights), x.size
-    mean, precision, work = np.empty((frames, 3)), np.empty((frames, 3)), np.empty((frames, 3))
-    for t in range(frames):
-        heaviest = 0
-        for k in range(1, mixtures):
-            if weights[k, first + t] > weights[heaviest, first + t]:
-                heaviest = k
-        for d in range(3):
-            mean[t, d] = means[heaviest, d, first + t]
-            precision[t, d] = _precision(variances[heaviest, d, first + t])
-    _solve(mean, precision, work, x)
-    if mixtures == 1:
+    """One utterance of up to _LANES channels. Each stops on its own, as it would alone."""
+    lanes, frames = out.shape
+    rows = np.ones((frames, 2 * _VARIANCE))
+    for lane in range(lanes):
+        _start(weights[lane], means[lane], variances[lane], first, rows, lane)
+    _solve(rows)
+    for lane in range(lanes):
+        _copy_column(rows, lane, out[lane])
+    if weights.shape[1] == 1:
         return
 
-    # What every step of EM reads, laid out frame by frame.
-    centres, precisions = np.empty((frames, mixtures, 3)), np.empty((frames, mixtures, 3))
-    log_peaks = np.empty((frames, mixtures))
-    for t in range(frames):
-        for k in range(mixtures):
-            volume = 1.0
-            for d in range(3):
-                fits = d == 0 or 0 < t < frames - 1
-                centres[t, k, d] = means[k, d, first + t]
-                precisions[t, k, d] = _precision(variances[k, d, first + t]) if fits else 0.0
-                volume *= precisions[t, k, d] if fits else 1.0
-            log_peaks[t, k] = np.log(weights[k, first + t] * np.sqrt(volume))
-    before = -np.inf
+    tables = [_tabulate(weights[n], means[n], variances[n], first, frames) for n in range(lanes)]
+    before, climbing = np.full(lanes, -np.inf), np.ones(lanes, np.bool_)
     for _ in range(iterations):
-        likelihood = _expect(log_peaks, centres, precisions, x, mean, precision)
-        if likelihood - before < _TOLERANCE * frames:
-            break
-        before = likelihood
-        _solve(mean, precision, work, x)
+        for lane in np.flatnonzero(climbing):
+            likelihood = _expect(tables[lane], out[lane], rows, lane)
+            climbing[lane] = likelihood - before[lane] >= _TOLERANCE * frames
+            before[lane] = likelihood
+        if not climbing.any():
+            return
+        _solve(rows)
+        for lane in np.flatnonzero(climbing):
+            _copy_column(rows, lane, out[lane])
+
+
+@njit(inline="always")
+def _copy_column(rows: Array, lane: int, x: Array) -> None:
+    for t in range(x.size):
+        x[t] = rows[t, lane]
 
 
 @njit(inline="always", error_model="numpy")
 def _precision(variance: float) -> float:
-    return min(max(1 / variance, 1 / _LARGEST_PRECISION), _LARGEST_PRECISION)
+    return 1 / min(max(variance, 1 / _LARGEST_PRECISION), _LARGEST_PRECISION)
+
+
+@njit
+def _start(
+    weights: Array, means: Array, variances: Array, first: int, rows: Array, lane: int
+) -> None:
+    """Fill a lane with each frame's heaviest component."""
+    for t in range(len(rows)):
+        heaviest = 0
+        for k in range(1, len(weights)):
+            if weights[k, first + t] > weights[heaviest, first + t]:
+                heaviest = k
+        for d in range(3):
+            rows[t, d * _LANES + lane] = means[heaviest, d, first + t]
+            rows[t, _VARIANCE + d * _LANES + lane] = variances[heaviest, d, first + t]
 
 
 @njit(error_model="numpy")
-def _expect(
-    log_peaks: Array, centres: Array, precisions: Array, x: Array, mean: Array, precision: Array
-) -> float:
-    """Merge each frame's components into `mean` and `precision`, by how well they explain `x`.
+def _tabulate(weights: Array, means: Array, variances: Array, first: int, frames: int) -> Array:
+    """[frames, mixtures, 7]: three means, three precisions, and the log of the peak's height."""
+    table = np.empty((frames, len(weights), 7))
+    for t in range(frames):
+        for k in range(len(weights)):
+            volume = 1.0
+            for d in range(3):
+                fits = d == 0 or 0 < t < frames - 1
+                table[t, k, d] = means[k, d, first + t]
+                table[t, k, 3 + d] = _precision(variances[k, d, first + t]) if fits else 0.0
+                volume *= table[t, k, 3 + d] if fits else 1.0
+            table[t, k, 6] = np.log(weights[k, first + t] * np.sqrt(volume))
+    return table
+
+
+@njit(error_model="numpy")
+def _expect(table: Array, x: Array, rows: Array, lane: int) -> float:
+    """Fill a lane with each frame's components, merged by how well they explain `x`.
 
     Returns the log likelihood of `x`, less a constant.
     """
-    frames, mixtures = log_peaks.shape
+    frames, mixtures, _ = table.shape
     shares, likelihood = np.empty(mixtures), 0.0
     for t in range(frames):
         left, right = x[max(t - 1, 0)], x[min(t + 1, frames - 1)]
         observed = x[t], (right - left) / 2, right - 2 * x[t] + left
         top = -np.inf
         for k in range(mixtures):
-            shares[k] = log_peaks[t, k]
+            shares[k] = table[t, k, 6]
             for d in range(3):
-                shares[k] -= precisions[t, k, d] * (observed[d] - centres[t, k, d]) ** 2 / 2
+                shares[k] -= table[t, k, 3 + d] * (observed[d] - table[t, k, d]) ** 2 / 2
             top = max(top, shares[k])
         total = 0.0
         for k in range(mixtures):
@@ -130,52 +160,74 @@ def _expect(
         for d in range(3):
             pull, pulled = 0.0, 0.0
             for k in range(mixtures):
-                pull += shares[k] * precisions[t, k, d]
-                pulled += shares[k] * precisions[t, k, d] * centres[t, k, d]
-            # NaN where a window does not fit, which `_solve` never reads.
-            mean[t, d], precision[t, d] = pulled / pull, pull / total
+                pull += shares[k] * table[t, k, 3 + d]
+                pulled += shares[k] * table[t, k, 3 + d] * table[t, k, d]
+            # Not finite where a window does not fit, which `_solve` never reads.
+            rows[t, d * _LANES + lane] = pulled / pull
+            rows[t, _VARIANCE + d * _LANES + lane] = total / pull
     return likelihood
 
 
 @njit(error_model="numpy", fastmath={"contract"})
-def _solve(mean: Array, precision: Array, work: Array, x: Array) -> None:
-    """Fill `x` with the weighted least-squares fit to `mean`. The others are [frames, 3].
+def _solve(rows: Array) -> None:
+    """Replace each lane's mean positions by the weighted least-squares fit. The rest is spoilt.
 
     This is banded elimination, arranged so that precisions are only ever added and multiplied. A
     Cholesky factorisation subtracts them, and so loses the weak ones next to much stronger ones.
-    With v = x[t] - x[t-1], the cost of all before t is a (x[t] - m)^2 + b (v - g - h x[t])^2.
     """
-    frames = x.size
+    frames = len(rows)
     if frames < 3:
-        x[:] = mean[:, 0]
         return
-    a, m = precision[1, 0], mean[1, 0]
-    # k is 1 - h, carried along because that difference would cancel.
-    b, g, h, k = precision[0, 0], -mean[0, 0], 1.0, 0.0
+    # With v = x[t] - x[t-1], all that lies before t costs a (x[t] - m)^2 + b (v - g - h x[t])^2.
+    # The state holds a, a m, b, g, h, and k = 1 - h, because that difference would cancel.
+    state = np.zeros(6 * _LANES)
+    for n in range(_LANES):
+        state[2 * _LANES + n], state[3 * _LANES + n] = (
+            _precision(rows[0, _VARIANCE + n]),
+            -rows[0, n],
+        )
+        state[4 * _LANES + n] = 1
     for t in range(1, frames - 1):
+        _eliminate(rows[t], state)
+    for n in range(_LANES):
+        last = _precision(rows[-1, _VARIANCE + n])
+        x = (state[_LANES + n] + last * rows[-1, n]) / (state[n] + last)
+        rows[-1, n], state[n] = x, state[3 * _LANES + n] + state[4 * _LANES + n] * x
+    for t in range(frames - 2, -1, -1):
+        for n in range(_LANES):
+            x, u = rows[t + 1, n] - state[n], state[n]
+            state[n] = rows[t, n] + rows[t, _LANES + n] * x + rows[t, 2 * _LANES + n] * u
+            rows[t, n] = x
+
+
+@njit(inline="always", error_model="numpy")
+def _eliminate(row: Array, state: Array) -> None:
+    """Move the state past one frame, and leave in `row` how to find that frame's v again."""
+    # The count is _LANES. Given that constant, the compiler unrolls the loop and drops the vectors.
+    for n in range(row.size // 6):
+        own = _precision(row[_VARIANCE + n])
+        a, am = state[n] + own, state[_LANES + n] + own * row[n]
+        b, g = state[2 * _LANES + n], state[3 * _LANES + n]
+        h, k = state[4 * _LANES + n], state[5 * _LANES + n]
         # Three terms pull on v: the past, and the two windows, through the next step u.
-        q, r, two_steps, bend = precision[t, 1] / 4, precision[t, 2], 2 * mean[t, 1], mean[t, 2]
+        q, two_steps = _precision(row[_VARIANCE + _LANES + n]) / 4, 2 * row[_LANES + n]
+        r, bend = _precision(row[_VARIANCE + 2 * _LANES + n]), row[2 * _LANES + n]
         share = 1 / (b + q + r)
         # v as a constant, plus multiples of x[t] and of u.
-        work[t, 0] = (b * g + q * two_steps - r * bend) * share
-        work[t, 1], work[t, 2] = b * h * share, (r - q) * share
+        row[n] = (b * g + q * two_steps - r * bend) * share
+        row[_LANES + n], row[2 * _LANES + n] = b * h * share, (r - q) * share
         # Without v, each pair of the three leaves a term. With y = x[t+1], the cost is
         # w1 (k u + h y - e1)^2 + w2 (j u - h y - e2)^2 + w3 (2 u - e3)^2 + a (y - u - m)^2.
         w1, w2, w3, j = b * q * share, b * r * share, q * r * share, 1 + h
         e1, e2, e3 = two_steps - g, bend + g, two_steps + bend
         b = w1 * k * k + w2 * j * j + 4 * w3 + a
         share = 1 / b
-        g = (w1 * k * e1 + w2 * j * e2 + 2 * w3 * e3 - a * m) * share
         # Without u, each pair of the four leaves a term in y (the Cauchy-Binet formula).
         pull = 4 * h * h * (w1 * w2 + (w1 + w2) * w3) + a * (w1 + w2 + 4 * w3)
         pulled = 2 * h * (w1 * w2 * (j * e1 - k * e2) + w1 * w3 * (2 * e1 - k * e3))
         pulled += 2 * h * w2 * w3 * (j * e3 - 2 * e2)
-        pulled += a * (w1 * (k * m + e1) + w2 * (j * m + e2) + 2 * w3 * (2 * m + e3))
-        h, k = (a + h * (w2 * j - w1 * k)) * share, (w1 * k + w2 * j + 4 * w3) * share
-        a = pull * share + precision[t + 1, 0]
-        m = (pulled * share + precision[t + 1, 0] * mean[t + 1, 0]) / a
-    x[-1], u = m, g + h * m
-    for t in range(frames - 2, 0, -1):
-        x[t] = x[t + 1] - u
-        u = work[t, 0] + work[t, 1] * x[t] + work[t, 2] * u
-    x[0] = x[1] - u
+        pulled += am * (w1 * k + w2 * j + 4 * w3) + a * (w1 * e1 + w2 * e2 + 2 * w3 * e3)
+        state[n], state[_LANES + n], state[2 * _LANES + n] = pull * share, pulled * share, b
+        state[3 * _LANES + n] = (w1 * k * e1 + w2 * j * e2 + 2 * w3 * e3 - am) * share
+        state[4 * _LANES + n] = (a + h * (w2 * j - w1 * k)) * share
+        state[5 * _LANES + n] = (w1 * k + w2 * j + 4 * w3) * share

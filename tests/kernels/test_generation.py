@@ -63,10 +63,10 @@ def log_likelihood(x, weights, means, variances):
 
 def test_each_channel_of_each_utterance_is_its_dense_solve():
     rng, lengths = np.random.default_rng(0), [1, 2, 3, 4, 57, 1, 200]
-    shape = 3, 1, 3, sum(lengths)
+    shape = 7, 1, 3, sum(lengths)
     means, variances = rng.normal(size=shape), rng.lognormal(0, 2, shape)
-    result = generate(np.ones((3, 1, sum(lengths))), means, variances, lengths)
-    for channel, span in product(range(3), pairwise(np.cumsum([0, *lengths]))):
+    result = generate(np.ones((7, 1, sum(lengths))), means, variances, lengths)
+    for channel, span in product(range(7), pairwise(np.cumsum([0, *lengths]))):
         frames = slice(*span)
         expected = dense(means[channel, 0, :, frames], variances[channel, 0, :, frames])
         np.testing.assert_allclose(result[channel, frames], expected, atol=1e-8)
@@ -108,6 +108,13 @@ def test_em_starts_at_the_heaviest_components_and_climbs_to_a_peak(seed, mixture
     assert np.diff(likelihoods).min() > -1e-12 and likelihoods[-1] > likelihoods[0]
     peak = -minimize(lambda x: -log_likelihood(x, *density), steps[-1]).fun
     assert likelihoods[-1] == pytest.approx(peak, abs=1e-3 * frames)
+
+
+def test_each_channels_em_is_its_own():
+    densities = [mixture(seed, 2, 50) for seed in range(6)]
+    together = generate(*map(np.array, zip(*densities, strict=True)), [50])
+    alone = [generate(*(each[None] for each in density), [50])[0] for density in densities]
+    np.testing.assert_allclose(together, alone, atol=1e-12)
 
 
 def test_em_survives_extreme_variances_and_weights_of_zero():
