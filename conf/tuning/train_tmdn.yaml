@@ -9,13 +9,12 @@ model_conf:
     units: 100
     context: [-9, -7, -5, -3, -1, 1, 3, 5, 7, 9]    # frames
 
-optim: adamw
+optim: adam
 optim_conf:
     lr: 6.0e-3
-    weight_decay: 0.1
     fused: true         # the same update, in one pass
 batch_frames: 256       # drawn from the whole training set
-average_updates: 100    # what is validated and kept is a running average of the weights
+average_updates: 400    # what is validated and kept is a running average of the weights
 patience: 3             # epochs without a better validation loss, for each network
 max_epoch: 100
 max_minutes: null       # a time budget; raise it later to go on

@@ -51,7 +51,9 @@ class Recipe:
             return Path(os.path.relpath(args.recipe_dir / name))
 
         train_config = args.train_config or here(args.default_config)
-        settings = re.sub(r"[^\w.]+", "_", " ".join(args.train_args)).rstrip("_")
+        # A larger budget must find the experiment that it continues.
+        words = re.sub(r"--max_minutes[ =]\S+", "", " ".join(args.train_args))
+        settings = re.sub(r"[^\w.]+", "_", words).rstrip("_")
         tag = args.download_model.stem if args.download_model else train_config.stem + settings
         brief = args.default_epochs and not args.train_config
         limit = ("--max_epoch", str(args.default_epochs)) if brief else ()

@@ -43,7 +43,7 @@ class P2ATrainer(Trainer):
     @classmethod
     def run(cls, *, trainer_options: Options, **arguments: Any) -> None:
         checkpoint = Path(trainer_options.output_dir, _CHECKPOINT)
-        _keep_freed_memory()
+        keep_freed_memory()
         Path(trainer_options.output_dir, "out_of_time").unlink(missing_ok=True)
         with _atomic_saves(), suppress(TrainingEnded):
             if trainer_options.resume and checkpoint.exists():
@@ -71,7 +71,7 @@ class P2ATrainer(Trainer):
             raise TrainingEnded
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stop glibc from returning each step's buffers to the system, only to fault them in again.
 
     It keeps up to twice the largest block that was ever freed, if that is below 32 MiB.
