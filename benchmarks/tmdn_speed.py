@@ -23,7 +23,7 @@ from p2a_plugin.features.frontend import Frontend
 from p2a_plugin.formats.audio import SAMPLE_RATE, read_audio
 from p2a_plugin.formats.records import FRAME_RATE
 from p2a_plugin.kernels.generation import generate
-from p2a_plugin.models.frames import Frames, mean_losses
+from p2a_plugin.models.frames import Examples, Frames
 from p2a_plugin.models.tmdn import TMDN
 from p2a_plugin.task.trainer import keep_freed_memory
 
@@ -49,7 +49,7 @@ def features(corpus: Path) -> None:
     with threadpool_limits(1, "blas"):
         ours, envelope = race(
             lambda: list(map(Frontend("lsf").extract, files, spans)),
-            lambda: list(map(lsf.envelope, audio)),
+            lambda: [list(lsf.envelope(samples)) for samples in audio],
         )
     speed = sum(map(len, audio)) / SAMPLE_RATE / ours
     print(f"LSFs from files: {speed:.0f} x real time, {ours / envelope:.2f} x the envelope's time")
@@ -64,14 +64,13 @@ def plain_network(hidden: Tensor, output: Tensor) -> torch.nn.Module:
 
 
 def gradient() -> None:
-    """Plain torch gets its windows ready-made, and the batch size that suits it best."""
+    """Plain torch gets its windows and deltas ready-made, and the batch size that suits it best."""
     model = TMDN(CHANNELS, 0, 41)
     frames = Frames(torch.randn(FRAMES, 41) / 4, [FRAMES], model.context)
-    targets, result = torch.randn(CHANNELS, 3, FRAMES) / 4, model.stack.blank()
-    windows, rows = (
-        frames.inputs(torch.arange(FRAMES))[:, :-1].contiguous(),
-        targets.mT.contiguous(),
-    )
+    examples = Examples(frames, torch.randn(FRAMES, CHANNELS) / 4, model.scales)
+    numbers, result = torch.arange(1, FRAMES - 1), model.stack.blank()
+    windows = frames.inputs(numbers)[:, :-1].contiguous()
+    rows = frames.with_deltas(examples.positions, numbers).mT.contiguous()
     networks = [
         plain_network(hidden, output[: 7 * count])
         for hidden, output, count in zip(*model.stack.tensors, model.mixtures_of, strict=True)
@@ -83,10 +82,12 @@ def gradient() -> None:
             for x, y in zip(windows.split(batch), rows[channel].split(batch), strict=True):
                 logits, means, log_stds = network(x).view(len(x), -1, 7).split([1, 3, 3], 2)
                 costs = (log_stds + ((y[:, None] - means) * (-log_stds).exp()).square() / 2).sum(2)
-                (-(logits[..., 0].log_softmax(1) - costs).logsumexp(1).sum() / FRAMES).backward()
+                (
+                    -(logits[..., 0].log_softmax(1) - costs).logsumexp(1).sum() / len(numbers)
+                ).backward()
 
     ours, *theirs = race(
-        lambda: mean_losses(model.stack, frames, targets, model.channel_of, None, result),
+        lambda: examples.losses(model.stack, model.channel_of, numbers, result),
         *(partial(plain, batch) for batch in (1024, 4096, FRAMES)),
     )
     expected = torch.stack([next(each.parameters()).grad for each in networks])  # type: ignore[misc]

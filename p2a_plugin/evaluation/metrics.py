@@ -37,19 +37,19 @@ def known_mean(values: np.ndarray) -> np.ndarray:
 
 
 def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) -> Scores:
-    squared, frames, correlations = [], [], []
-    for utterance, prediction in zip(utterances, predictions, strict=True):
-        reference = utterance.ema.astype(np.float64)
-        squared.append(known_mean((prediction - reference) ** 2))
-        frames.append((~np.isnan(reference)).sum(0))
-        correlations.append(_pearson(reference, prediction))
-    with np.errstate(invalid="ignore"):  # a channel with no known frame is NaN, as in known_mean
-        pooled = np.nansum(np.multiply(squared, frames), 0) / np.sum(frames, 0)
+    references = [each.ema.astype(np.float64) for each in utterances]
+    correlations = [_pearson(*pair) for pair in zip(references, predictions, strict=True)]
     return Scores(
-        rmse_mm=known_mean(np.sqrt(squared)),
+        rmse_mm=rmse(references, predictions),
         pearson=known_mean(np.array(correlations)),
-        pooled_rmse_mm=np.sqrt(pooled),
+        pooled_rmse_mm=rmse([np.concatenate(references)], [np.concatenate(predictions)]),
     )
+
+
+def rmse(references: Sequence[np.ndarray], predictions: Sequence[np.ndarray]) -> np.ndarray:
+    """[channels]: the mean of the utterances' RMSEs."""
+    pairs = zip(references, predictions, strict=True)
+    return known_mean(np.sqrt([known_mean((ours - theirs) ** 2) for theirs, ours in pairs]))
 
 
 def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Richmond (2009) took the envelope from STRAIGHT. CheapTrick (Morise, 2015) is it
 """
 
 import warnings
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -22,18 +23,22 @@ _WARP = 0.42
 _RELATIVE_FLOOR = 1e-9
 # Under the noise of 16-bit audio, yet near enough that digital silence is no wild outlier.
 _ABSOLUTE_FLOOR = 1e-12
+# An envelope is 25 times the size of its features, so a long recording's is never held whole.
+_BLOCK_FRAMES = 2000
 
 
 def lsf(samples: np.ndarray) -> np.ndarray:
     """[frames, 41]: 40 rising frequencies in radians on the warped axis, then the log gain."""
-    return envelope_to_lsf(envelope(samples))
+    return np.concatenate([envelope_to_lsf(block) for block in envelope(samples)])
 
 
-def envelope(samples: np.ndarray) -> np.ndarray:
-    """Power [frames, bins] from 0 to the Nyquist frequency, from float64 samples."""
+def envelope(samples: np.ndarray) -> Iterator[np.ndarray]:
+    """Blocks of power [frames, bins] from 0 to the Nyquist frequency, from float64 samples."""
     pitch, times = pyworld.dio(samples, SAMPLE_RATE, frame_period=1000 / FRAME_RATE)
     pitch = pyworld.stonemask(samples, pitch, times, SAMPLE_RATE)
-    return pyworld.cheaptrick(samples, pitch, times, SAMPLE_RATE)
+    for start in range(0, len(times), _BLOCK_FRAMES):
+        block = slice(start, start + _BLOCK_FRAMES)
+        yield pyworld.cheaptrick(samples, pitch[block], times[block], SAMPLE_RATE)
 
 
 def envelope_to_lsf(power: np.ndarray) -> np.ndarray:

@@ -82,15 +82,15 @@ def _generate_group(
     tables = [_tabulate(weights[n], means[n], variances[n], first, frames) for n in range(lanes)]
     before, climbing = np.full(lanes, -np.inf), np.ones(lanes, np.bool_)
     for _ in range(iterations):
-        for lane in np.flatnonzero(climbing):
-            likelihood = _expect(tables[lane], out[lane], rows, lane)
-            climbing[lane] = likelihood - before[lane] >= _TOLERANCE * frames
-            before[lane] = likelihood
+        for n in np.flatnonzero(climbing):
+            likelihood = _expect(tables[n], out[n], rows, int(n))
+            climbing[n] = likelihood - before[n] >= _TOLERANCE * frames
+            before[n] = likelihood
         if not climbing.any():
             return
         _solve(rows)
-        for lane in np.flatnonzero(climbing):
-            _copy_column(rows, lane, out[lane])
+        for n in np.flatnonzero(climbing):
+            _copy_column(rows, int(n), out[n])
 
 
 @njit(inline="always")

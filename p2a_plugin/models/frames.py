@@ -1,6 +1,7 @@
-"""Utterances as one table of frames, from which context windows are cut only when needed."""
+"""Utterances as one table of frames, from which windows and deltas are made only when needed."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch import Tensor
 from p2a_plugin.models.mdn import Stack
 
 # On a CPU, few enough that the hidden layers stay in the cache.
-_CHUNK_FRAMES = {True: 2048, False: 65536}
+_CPU_CHUNK, _GPU_CHUNK = 2048, 65536
 
 
 class Frames:
@@ -30,42 +31,44 @@ class Frames:
         windows = self.features.index_select(0, places.flatten()).view(len(numbers), -1)
         return torch.nn.functional.pad(windows, (0, 1), value=1.0)
 
+    def with_deltas(self, positions: Tensor, numbers: Tensor) -> Tensor:
+        """[channels, 3, numbers] from [frames, channels]. An utterance's ends have NaN deltas."""
+        inside = (self._first[numbers] < numbers) & (numbers < self._last[numbers])
+        steps = inside.long()
+        before, x, after = (positions[numbers + n * steps].T for n in (-1, 0, 1))
+        after = after.where(inside, torch.nan)
+        return torch.stack([x, (after - before) / 2, after - 2 * x + before], 1)
+
     def chunks(self, numbers: Tensor | None = None) -> Iterator[Tensor]:
         """The given frame numbers, or all, in pieces of a size that suits the device."""
-        numbers = torch.arange(len(self)) if numbers is None else numbers
-        yield from numbers.to(self.features.device).split(_CHUNK_FRAMES[self.features.is_cpu])
+        device = self.features.device
+        numbers = torch.arange(len(self), device=device) if numbers is None else numbers.to(device)
+        yield from numbers.split(_CPU_CHUNK if self.features.is_cpu else _GPU_CHUNK)
 
 
-def with_deltas(positions: Tensor, lengths: Sequence[int]) -> Tensor:
-    """[channels, 3, frames] from [frames, channels]. NaN where a window meets an end or a NaN."""
-    x = positions.T
-    before, after = x.roll(1, 1), x.roll(-1, 1)
-    ends = torch.tensor(lengths, device=x.device).cumsum(0)
-    before[:, ends % len(positions)] = after[:, ends - 1] = torch.nan
-    return torch.stack([x, (after - before) / 2, after - 2 * x + before], 1)
+@dataclass(frozen=True)
+class Examples:
+    frames: Frames
+    positions: Tensor  # [frames, channels], normalised
+    scales: Tensor  # [channels, 3]: what divides a position and its deltas into targets
 
+    def losses(
+        self,
+        stack: Stack,
+        channels: Sequence[int],
+        numbers: Tensor | None = None,
+        gradient: Stack | None = None,
+    ) -> Tensor:
+        """Float64 [networks]: each one's negative log likelihood a frame, over `numbers` or all.
 
-def mean_losses(
-    stack: Stack,
-    frames: Frames,
-    targets: Tensor,
-    channels: Sequence[int],
-    numbers: Tensor | None = None,
-    gradient: Stack | None = None,
-) -> Tensor:
-    """Float64 [networks]: each one's negative log likelihood a frame, over `numbers` or all.
-
-    Args:
-        targets: [all channels, 3, frames].
-        channels: the one that each network models.
-        gradient: is overwritten with the losses' gradients, if it is given.
-    """
-    total = targets.new_zeros(len(channels), dtype=torch.float64)
-    count = len(frames) if numbers is None else len(numbers)
-    rows = torch.tensor(channels, device=targets.device)
-    for each in gradient.tensors if gradient else ():
-        each.zero_()
-    for chunk in frames.chunks(numbers):
-        wanted = targets.index_select(2, chunk)[rows]
-        total += stack.losses(frames.inputs(chunk), wanted, gradient, 1 / count)
-    return total
+        `channels` has the one that each network models. `gradient`, if given, is overwritten.
+        """
+        total = self.positions.new_zeros(len(channels), dtype=torch.float64)
+        count = len(self.frames) if numbers is None else len(numbers)
+        rows = torch.tensor(channels, device=total.device)
+        for each in gradient.tensors if gradient else ():
+            each.zero_()
+        for chunk in self.frames.chunks(numbers):
+            targets = self.frames.with_deltas(self.positions, chunk) / self.scales[..., None]
+            total += stack.losses(self.frames.inputs(chunk), targets[rows], gradient, 1 / count)
+        return total

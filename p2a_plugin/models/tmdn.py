@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from p2a_plugin.features.smooth import low_pass
 from p2a_plugin.formats.records import Prediction
 from p2a_plugin.kernels.generation import generate
-from p2a_plugin.models.frames import Frames, with_deltas
+from p2a_plugin.models.frames import Frames
 from p2a_plugin.models.mdn import ORDERS, OUTPUTS_A_COMPONENT, Density, Stack
 from p2a_plugin.models.network import Network
 
@@ -70,14 +70,15 @@ class TMDN(Network):
     def stack(self) -> Stack:
         return Stack(self.hidden, self.output, self.mixtures_of)
 
-    def fit_scales(self, positions: Tensor, lengths: Sequence[int]) -> None:
-        """Give the training set's deltas the spread that its positions have."""
-        spread = with_deltas(positions, lengths)[:, 1:].square().nanmean(2).sqrt()
-        self.scales[:, 1:] = (spread / _TARGET_STD).nan_to_num(1.0).clamp(min=_SMALLEST_SCALE)
-
-    def targets(self, positions: Tensor, lengths: Sequence[int]) -> Tensor:
-        """[channels, 3, frames] from normalised positions [frames, channels]."""
-        return with_deltas(positions, lengths) / self.scales[..., None]
+    def fit_scales(self, frames: Frames, positions: Tensor) -> None:
+        """Give the training set's deltas the spread that its positions [frames, channels] have."""
+        squares, count = positions.new_zeros(2, self.num_channels, 2, dtype=torch.float64)
+        for numbers in frames.chunks():
+            deltas = frames.with_deltas(positions, numbers)[:, 1:].double()
+            squares += deltas.square().nansum(2)
+            count += deltas.isfinite().sum(2)
+        scales = (squares / count).sqrt() / _TARGET_STD
+        self.scales[:, 1:] = scales.nan_to_num(1.0).clamp(min=_SMALLEST_SCALE)
 
     def predict(self, inputs: Tensor, lengths: Sequence[int]) -> Prediction[Tensor]:
         densities = self.densities(Frames(inputs, lengths, self.context))

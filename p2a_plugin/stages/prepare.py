@@ -49,6 +49,7 @@ class _Loaded:
     other_columns: frozenset[str]
     sentence: str
     speech_past_ema: Seconds
+    lsf_width: int = 0
 
 
 def run(recipe: Recipe) -> None:
@@ -66,6 +67,7 @@ def run(recipe: Recipe) -> None:
     )
     loaded = _load_all(corpus, recipe.nj)
     channels, utterances = _common_channels(corpus, loaded)
+    _check_lsf_widths(corpus, loaded)
     _warn_of_omissions(corpus, loaded)
     split = complete_split(corpus.lists, {name: each.sentence for name, each in loaded.items()})
     folders = [
@@ -115,9 +117,10 @@ def _load_beside_lsf(name: str, track: Track, lsf: Path) -> _Loaded:
     """The rows are frames already, whatever their time column says."""
     ema = np.where(np.isfinite(track.values), track.values, np.nan).astype(np.float32)
     _check_unit(ema, track.source)
-    check_corpus_lsf(read_est(lsf).values, len(ema), lsf)
+    features = read_est(lsf).values
+    check_corpus_lsf(features, len(ema), lsf)
     utterance = Utterance(name, ema, TimedPhones.unlabelled(len(ema)))
-    return _Loaded(utterance, track.channels, frozenset(), name, 0.0)
+    return _Loaded(utterance, track.channels, frozenset(), name, 0.0, features.shape[1])
 
 
 def _check_unit(ema: np.ndarray, source: Path) -> None:
@@ -162,6 +165,13 @@ def _common_channels(
         columns = column_numbers(each.channels, channels, corpus.recordings[name].ema)
         utterances[name] = replace(each.utterance, ema=each.utterance.ema[:, columns])
     return channels, utterances
+
+
+def _check_lsf_widths(corpus: Corpus, loaded: dict[str, _Loaded]) -> None:
+    files = {each.lsf_width: corpus.recordings[name].lsf for name, each in loaded.items()}
+    if len(files) > 1:
+        widths = ", ".join(f"{width} in {path}" for width, path in files.items())
+        raise UserError(f"The LSF files differ in their values a frame: {widths}.")
 
 
 def _warn_of_omissions(corpus: Corpus, loaded: dict[str, _Loaded]) -> None:

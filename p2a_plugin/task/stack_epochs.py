@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.models.frames import Examples
 from p2a_plugin.models.mdn import Stack
 from p2a_plugin.progress import progress
 from p2a_plugin.task.scg import SCG
-from p2a_plugin.task.stack_model import ESPnetStackModel, Examples
+from p2a_plugin.task.stack_model import ESPnetStackModel
 
 # An epoch is only the span between checkpoints here.
-SCG_UPDATES_AN_EPOCH = 10
+_SCG_UPDATES_AN_EPOCH = 10
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class ConjugateGradients:
 
     def run_epoch(self, title: str) -> dict[str, float]:
         start, work = perf_counter(), 0.0
-        for update in progress(self._remaining()[:SCG_UPDATES_AN_EPOCH], title):
+        for update in progress(self._remaining()[:_SCG_UPDATES_AN_EPOCH], title):
             if rows := self.active():
                 self._update(update, rows)
                 work += len(rows) * self._cost(update)

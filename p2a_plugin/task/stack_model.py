@@ -1,22 +1,15 @@
 """A TMDN in training: working copies of its networks, and each one's best point so far."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from p2a_plugin.features.normalise import Normaliser
-from p2a_plugin.models.frames import Frames, mean_losses
+from p2a_plugin.models.frames import Examples
 from p2a_plugin.models.mdn import Stack
 from p2a_plugin.models.tmdn import TMDN
 from p2a_plugin.task.espnet_model import ESPnetP2AModel
-
-
-@dataclass(frozen=True)
-class Examples:
-    frames: Frames
-    targets: Tensor  # [channels, 3, frames]
 
 
 class ESPnetStackModel(ESPnetP2AModel):
@@ -76,9 +69,9 @@ class ESPnetStackModel(ESPnetP2AModel):
         numbers: Tensor | None = None,
         gradient: Stack | None = None,
     ) -> Tensor:
-        """See `mean_losses`. `stack` holds the networks in `rows`."""
+        """See `Examples.losses`. `stack` holds the networks in `rows`."""
         channels = [self.network.channel_of[row] for row in rows]
-        return mean_losses(stack, examples.frames, examples.targets, channels, numbers, gradient)
+        return examples.losses(stack, channels, numbers, gradient)
 
     def keep_best(self, stack: Stack, rows: list[int], valid: Examples) -> None:
         """Validate these networks of `stack`, and keep those that beat their own best."""

@@ -7,15 +7,14 @@ from typing import Any
 import torch
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
 from espnet2.schedulers.abs_scheduler import AbsEpochStepScheduler, AbsValEpochStepScheduler
-from torch import Tensor
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.models.frames import Frames
+from p2a_plugin.models.frames import Examples, Frames
 from p2a_plugin.task.espnet_model import end_to_end
 from p2a_plugin.task.scg import SCG
 from p2a_plugin.task.stack_choices import choose
 from p2a_plugin.task.stack_epochs import ConjugateGradients, Minibatches, plan
-from p2a_plugin.task.stack_model import ESPnetStackModel, Examples
+from p2a_plugin.task.stack_model import ESPnetStackModel
 from p2a_plugin.task.trainer import Options, P2ATrainer, TrainingEnded
 
 type _Method = ConjugateGradients | Minibatches
@@ -29,6 +28,7 @@ _UNUSED: dict[str, object] = {
     "use_amp": False,
     "num_iters_per_epoch": None,
     "iterator_type": "sequence",
+    "keep_nbest_models": 1,
     "freeze_param": [],
     "exclude_weight_decay": False,
 }
@@ -67,11 +67,10 @@ class StackTrainer(P2ATrainer):
     @classmethod
     def run(cls, *, trainer_options: Options, **arguments: Any) -> None:
         model: ESPnetStackModel = arguments["model"]
-        train, valid = (_load(arguments[f"{role}_iter_factory"]) for role in ("train", "valid"))
-        model.network.fit_scales(*train[1:])
+        train, valid = (_load(model, arguments[f"{n}_iter_factory"]) for n in ("train", "valid"))
+        model.network.fit_scales(train.frames, train.positions)
         model.start()
-        sets = _examples(model, *train), _examples(model, *valid)
-        method = _method(model, arguments["optimizers"][0], *sets, trainer_options)
+        method = _method(model, arguments["optimizers"][0], train, valid, trainer_options)
         arguments |= dict.fromkeys(("train_iter_factory", "valid_iter_factory"), _Given(method))
         # Each network has its own patience, and ESPnet's would stop them all at once.
         trainer_options.patience = None
@@ -110,8 +109,8 @@ def _is_schedule(schedule: object) -> bool:
     return isinstance(schedule, list) and bool(schedule) and all(map(is_stage, schedule))
 
 
-def _load(factory: AbsIterFactory) -> tuple[Tensor, Tensor, list[int]]:
-    """A set's features and positions, each [frames, width], and its utterances' lengths."""
+def _load(model: ESPnetStackModel, factory: AbsIterFactory) -> Examples:
+    """A whole set, on the model's device."""
     # Read twice, so that the features are never held twice.
     positions, lengths = [], []
     for _, batch in factory.build_iter(1, shuffle=False):
@@ -121,15 +120,9 @@ def _load(factory: AbsIterFactory) -> tuple[Tensor, Tensor, list[int]]:
     parts = features.split([len(each) for each in positions])
     for part, (_, batch) in zip(parts, factory.build_iter(1, shuffle=False), strict=True):
         part.copy_(end_to_end(batch["speech"], batch["ema_lengths"].tolist()))
-    return features, torch.cat(positions), lengths
-
-
-def _examples(
-    model: ESPnetStackModel, features: Tensor, positions: Tensor, lengths: list[int]
-) -> Examples:
     network, device = model.network, model.hidden.device
     frames = Frames(features.to(device), lengths, network.context)
-    return Examples(frames, network.targets(positions.to(device), lengths))
+    return Examples(frames, torch.cat(positions).to(device), network.scales)
 
 
 def _method(

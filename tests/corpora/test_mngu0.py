@@ -109,3 +109,6 @@ def test_normalised_packages_refuse_phone_models_and_lsfs_of_another_length(work
     write_est(path, np.arange(149) / 200, np.zeros((149, 41)), range(41))
     with pytest.raises(UserError, match="0007.lsf: has 149 frames, but its EMA has 150"):
         workspace.run(1, 1, "--corpus", "mngu0_norm")
+    write_est(path, np.arange(150) / 200, np.zeros((150, 82)), range(82))
+    with pytest.raises(UserError, match="differ in their values a frame: .*82 in .*0007.lsf"):
+        workspace.run(1, 1, "--corpus", "mngu0_norm")

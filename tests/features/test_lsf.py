@@ -41,7 +41,7 @@ def test_any_smooth_envelope_gives_the_textbooks_lines(seed):
 
 
 def test_a_real_recording_gives_the_textbooks_lines(shared_data):
-    power = lsf.envelope(read_audio(shared_data / "mocha/fsew0_001.wav"))
+    (power,) = lsf.envelope(read_audio(shared_data / "mocha/fsew0_001.wav"))
     features = lsf.envelope_to_lsf(power)
     assert features.shape == (444, 41)  # 2.22 s
     expected = [by_the_textbook(frame) for frame in power[::20]]
@@ -75,6 +75,12 @@ def test_lines_are_finite_and_in_order(samples):
     features = lsf.lsf(samples).astype(np.float32)
     assert np.isfinite(features).all()
     assert (np.diff(features[:, :40], prepend=0, append=np.pi) > 0).all()
+
+
+def test_blocks_leave_no_seam(monkeypatch):
+    whole = lsf.lsf(NOISE / 10)
+    monkeypatch.setattr(lsf, "_BLOCK_FRAMES", 7)
+    np.testing.assert_allclose(lsf.lsf(NOISE / 10), whole, atol=1e-7)
 
 
 def test_loudness_moves_only_the_gain():

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.distributions import Categorical, Independent, MixtureSameFamily, Normal
 
-from p2a_plugin.models.frames import Frames, mean_losses, with_deltas
+from p2a_plugin.models.frames import Examples, Frames
 from p2a_plugin.models.mdn import Density, Stack
 
 
@@ -59,7 +59,7 @@ def test_deltas_never_cross_an_end_or_a_drop_out():
         [nan, 2, 4, nan, nan, nan, 0.5, nan, -3, nan, nan],
         [nan, 2, 2, nan, nan, nan, 1, nan, nan, nan, nan],
     ]
-    deltas = with_deltas(positions, [4, 1, 6])[0, 1:]
+    deltas = Frames(positions, [4, 1, 6], [0]).with_deltas(positions, torch.arange(11))[0, 1:]
     torch.testing.assert_close(deltas, torch.tensor(expected), equal_nan=True)
 
 
@@ -71,11 +71,14 @@ def test_the_stacked_gradient_is_autograds_for_each_network_alone(dtype):
         0.3 * torch.randn(5, 6, 9).to(dtype), 0.1 * torch.randn(5, 28, 7).to(dtype), mixtures
     )
     frames = Frames(torch.randn(count, 4).to(dtype), [count], [-1, 1])
-    targets, gradient = torch.randn(2, 3, count).to(dtype), stack.blank()
-    losses = mean_losses(stack, frames, targets, channels, None, gradient)
-    torch.testing.assert_close(mean_losses(stack, frames, targets, channels), losses)
+    positions, scales = torch.randn(count, 2).to(dtype), torch.tensor([[1, 2, 3], [1, 4, 5]])
+    examples, gradient = Examples(frames, positions, scales), stack.blank()
+    numbers = torch.arange(1, count - 1)
+    losses = examples.losses(stack, channels, numbers, gradient)
+    torch.testing.assert_close(examples.losses(stack, channels, numbers), losses)
 
-    inputs = frames.inputs(torch.arange(count)).double()
+    inputs = frames.inputs(numbers).double()
+    targets = frames.with_deltas(positions, numbers) / scales[..., None]
     for row, (size, channel) in enumerate(zip(mixtures, channels, strict=True)):
         hidden, output = (each[row].double().clone().requires_grad_() for each in stack.tensors)
         outputs = output[:, :-1] @ (hidden @ inputs.T).tanh() + output[:, -1:]

@@ -12,6 +12,7 @@ def recipe(*options):
 def test_the_tag_follows_the_config_and_its_overrides():
     assert recipe().tag == "train"
     assert recipe("--train_config", "conf/a.yaml", "--train_args", "--seed 1").tag == "a_seed_1"
+    assert recipe("--train_args", "--max_minutes 5 --seed 1").tag == "train_seed_1"
 
 
 def test_default_epochs_yield_to_anything_that_the_user_names():
