@@ -35,6 +35,11 @@ if "${venv}/bin/python" -c "" 2>/dev/null && ! is_supported "${venv}/bin/python"
     echo "Error: ${venv} has a Python other than 3.12 or 3.13. Move it away or delete it." >&2
     exit 1
 fi
+if ! command -v "${CXX:-c++}" >/dev/null; then
+    echo "Error: found no C++ compiler, which pyworld needs. Install one (on Debian and Ubuntu," \
+        "g++ and python3-dev; on macOS, xcode-select --install), or set CXX to yours." >&2
+    exit 1
+fi
 echo "Setting up ${venv}. The first time takes a few minutes and 7 GB." >&2
 if ! "${venv}/bin/python" -m pip --version >/dev/null 2>&1; then
     create_venv

@@ -1,1 +1,1 @@
-"""Frames for the models, from tracks and timed phones."""
+"""Frames for the models, from tracks, timed phones and audio."""

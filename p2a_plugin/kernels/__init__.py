@@ -1,1 +1,1 @@
-"""The recurrences: compiled for the CPU, and plain for every other device."""
+"""The loops over time and the matrix products that set the speed."""
