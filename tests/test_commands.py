@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -48,7 +49,7 @@ def test_the_default_corpus_is_mngu0_if_it_is_set_and_else_the_demo(tmp_path):
     assert (tmp_path / "data/test/text").read_text().startswith("mngu0_s1_0007 ")
 
 
-@pytest.mark.parametrize("corpus", ["demo", "folder", "mngu0", "mngu0_norm"])
+@pytest.mark.parametrize("corpus", ["demo", "folder", "hprc", "mngu0", "mngu0_norm", "mocha_timit"])
 def test_each_recipe_runs_from_its_own_folder(tmp_path, corpus):
     done = recipe("--stage", 6, "--datadir", tmp_path, cwd=ROOT / f"egs2/{corpus}/p2a1")
     assert done.returncode == 1 and "Run stage 1 first" in done.stderr
@@ -61,7 +62,7 @@ def test_each_recipe_runs_from_its_own_folder(tmp_path, corpus):
         ("--stage", "needs a value"),
         ("--skip_train yes", "true or false"),
         ("--stge 3", "unrecognized arguments: --stge"),
-        ("--corpus timit", "demo folder mngu0"),
+        ("--corpus timit", "demo folder hprc mngu0"),
         ("--corpus mngu0", "MNGU0 is not set"),
         ("--corpus folder", "--corpus_dir DIR"),
         ("--skip_upload_hf false", "no stage 10"),
@@ -72,6 +73,30 @@ def test_a_wrong_request_gets_a_message(options, message):
     done = recipe(*options.split())
     assert done.returncode != 0
     assert message in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("in_espnet", [False, True])
+def test_a_new_recipe_runs_where_it_is_copied_to(workspace, tmp_path, in_espnet):
+    made, copy = tmp_path / "made", tmp_path / "a colleague's espnet/egs2/lab/p2a1"
+    assert run(ROOT / "egs2/TEMPLATE/p2a1/setup.sh", made).returncode == 0
+    assert "exists" in run(ROOT / "egs2/TEMPLATE/p2a1/setup.sh", made).stderr
+    shutil.copytree(made, copy, symlinks=True)
+    shutil.rmtree(made)
+    assert not [path for path in copy.rglob("*") if path.is_symlink()]
+    shutil.copytree(workspace.corpus, copy / "corpus", dirs_exist_ok=True)
+
+    # Each stands in for the making of an environment, which takes minutes.
+    environment = Path(sys.executable).parents[1]
+    if in_espnet:
+        (tools := copy.parents[2] / "tools").mkdir()
+        (tools / "activate_python.sh").write_text(f"export PATH='{environment}/bin':$PATH$UNSET")
+        (copy / "toolkit/local/make_venv.sh").write_text("#!/bin/sh\nexit 1")
+    else:
+        link = f'ln -s \'{environment}\' "$(dirname "$0")/../.venv"'
+        (copy / "toolkit/local/make_venv.sh").write_text(f"#!/bin/sh\n{link}")
+    done = run("./run.sh", "--stop_stage", 4, cwd=copy, PATH=os.defpath)
+    assert done.returncode == 0, done.stderr
+    assert "pʰ" in (copy / "dump/token_list/tokens.txt").read_text("utf-8")
 
 
 def test_print_config():

@@ -1,19 +1,32 @@
-"""A user's own recordings: `<id>.csv` or `<id>.ema`, `<id>.TextGrid` and `<id>.wav`.
+"""A user's own recordings, with an optional corpus.yaml for what the files do not say.
 
 The demo corpus is such a folder. A file named SIMULATED makes every report say so.
 """
 
-from dataclasses import replace
+import glob
+import re
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
-from p2a_plugin.corpora.listing import AUDIO_SUFFIXES, by_id, match, read_lists, utterance_id
+from p2a_plugin.corpora import listing
+from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
+from p2a_plugin.corpora.description import FILE_NAME, Description
+from p2a_plugin.corpora.listing import by_id, utterance_id
+from p2a_plugin.corpora.sensors import SensorReader
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.est import read_est
-from p2a_plugin.formats.records import Track
-from p2a_plugin.formats.table import read_csv
+from p2a_plugin.formats.ctm import read_ctm
+from p2a_plugin.formats.labels import checked_segments, read_lab
+from p2a_plugin.formats.matlab import read_mview
+from p2a_plugin.formats.records import Segment
 from p2a_plugin.formats.textgrid import read_textgrid
+
+_FIELDS = {
+    "{id}": "(?P<id>[^/]+)",
+    "{speaker}": "(?P<speaker>[^/]+?)",
+    "**/": "(?:.*/)?",
+    "*": "[^/]*",
+}
 
 
 def find(options: CorpusOptions) -> Corpus:
@@ -22,29 +35,117 @@ def find(options: CorpusOptions) -> Corpus:
         raise UserError("Name the folder that holds your recordings with --corpus_dir DIR.")
     if not root.is_dir():
         raise UserError(f"{root}: no such folder (--corpus_dir).")
-    files = list(root.iterdir())
-    ema, labels = by_id(files, ".csv", ".ema"), by_id(files, ".textgrid")
-    if not ema or not labels:
-        raise UserError(f"{root}: expected <id>.csv or <id>.ema files, each with <id>.TextGrid.")
+    described, files = Description.read(root), list(root.iterdir())
+    speaker_of: dict[str, str] = defaultdict(partial(utterance_id, root.resolve().name))
+
+    def kind(pattern: str | None, groups: tuple[tuple[str, ...], ...]) -> dict[str, list[Path]]:
+        if pattern:
+            return _matching(root, pattern, speaker_of)
+        return next(filter(None, (by_id(files, *group) for group in groups)), {})
+
+    ema = kind(described.files.ema, listing.EMA_SUFFIXES)
+    labels = _with_ctm_ids(kind(described.files.labels, listing.LABEL_SUFFIXES))
+    audio = kind(described.files.audio, listing.AUDIO_SUFFIXES)
+    if not ema:
+        raise UserError(
+            f"{root}: no EMA files (.csv, .ema, .pos, .tsv, .mat or .npy). If they are in "
+            f"folders below it, give their pattern in {FILE_NAME}."
+        )
+    wanted = options.speakers or described.speakers
+    speakers = listing.chosen_speakers(wanted, {speaker_of[name] for name in ema}, root)
+    bite_files = _bite_files(root, described, speakers)
+    plates = {path.resolve() for path in bite_files.values()}
+    ema = {
+        name: paths for name, paths in ema.items() if not plates or paths[0].resolve() not in plates
+    }
 
     texts = {name.lower(): paths[0] for name, paths in by_id(files, ".txt").items()}
-    lists = read_lists({name: texts[name] for name in SETS if name in texts})
-    ids, present = set().union(*lists.values()), ema.keys() | labels.keys()
-    if "train" not in lists:
-        ids |= present
+    lists, twice = listing.read_lists({name: texts[name] for name in SETS if name in texts})
+    present = ema.keys() | labels.keys()
+    others = {name for name in present if wanted and speaker_of[name] not in speakers}
+    lists = {name: [each for each in ids if each not in others] for name, ids in lists.items()}
+    ids = set().union(*lists.values()) | (set() if "train" in lists else present - others)
+    recordings, unmatched = listing.match(
+        root, {name: speaker_of[name] for name in ids}, ema, labels=labels, audio=audio
+    )
+    excluded = [utterance_id(name) for name in described.exclude]
+    usable = (each for each in reversed(recordings.values()) if each.name not in excluded)
     return Corpus(
-        speaker=utterance_id(root.resolve().name),
-        recordings=match(root, ids, ema, labels, by_id(files, *AUDIO_SUFFIXES)),
+        recordings=recordings,
         lists=lists,
-        read_ema=_read_ema,
-        read_labels=partial(read_textgrid, tier=options.tier),
+        read_ema=SensorReader(described, bite_files or {each.speaker: each.ema for each in usable}),
+        read_labels=partial(read_labels, tier=options.tier or described.tier),
+        problems=[*twice, *unmatched, *_unknown(root, excluded, present | ids)],
+        known_bad=excluded,
         simulated=(root / "SIMULATED").exists(),
-        unused=tuple(sorted(present - ids)),
+        unused=tuple(sorted(present - ids - others)),
+        other_files=(*filter(Path.exists, [root / FILE_NAME]), *bite_files.values()),
     )
 
 
-def _read_ema(path: Path) -> Track:
-    if path.suffix.lower() == ".csv":
-        return read_csv(path)
-    track = read_est(path)
-    return replace(track, channels=tuple(name.lower() for name in track.channels))
+def read_labels(recording: Recording, tier: str | None = None) -> list[Segment] | None:
+    path = recording.labels
+    if path is None:
+        mview = read_mview(recording.ema)
+        return mview.phones if mview else None
+    if path.suffix.lower() == ".textgrid":
+        return read_textgrid(path, tier)
+    if path.suffix.lower() != ".ctm":
+        return read_lab(path)
+    utterances = read_ctm(path)
+    only = next(iter(utterances.values()))
+    return checked_segments(utterances.get(recording.name, only), f"{path}, {recording.name}")
+
+
+def _matching(root: Path, pattern: str, speaker_of: dict[str, str]) -> dict[str, list[Path]]:
+    """The files that fit a pattern, by id. Each id's speaker, if it has one, joins `speaker_of`."""
+    parts = re.split(r"(\{id\}|\{speaker\}|\*\*/|\*)", pattern.removeprefix("./"))
+    form = re.compile("".join(_FIELDS.get(part, re.escape(part)) for part in parts), re.IGNORECASE)
+    stars = "".join(re.sub(r"\{.*", "*", p) if p in _FIELDS else glob.escape(p) for p in parts)
+    found = defaultdict(list)
+    for path in sorted(root.glob(stars, case_sensitive=False)):
+        fits = form.fullmatch(path.relative_to(root).as_posix())
+        if fits is None or path.name.startswith(".") or not path.is_file():
+            continue
+        name = utterance_id(fits.groupdict().get("id", path.stem))
+        if speaker := utterance_id(fits.groupdict().get("speaker", "")):
+            name = name if name.startswith(speaker) else f"{speaker}_{name}"
+            speaker_of[name] = speaker
+        found[name].append(path)
+    if not found:
+        raise UserError(f"{root / FILE_NAME}: no file fits {pattern}.")
+    return dict(found)
+
+
+def _with_ctm_ids(labels: dict[str, list[Path]]) -> dict[str, list[Path]]:
+    """A CTM file of several utterances stands for each of them."""
+    found = defaultdict(list)
+    for name, paths in labels.items():
+        for path in paths:
+            try:
+                ids = list(read_ctm(path)) if path.suffix.lower() == ".ctm" else []
+            except UserError:
+                if len(labels) == 1:
+                    raise
+                ids = []  # reading it again lists its fault among the others
+            for each in ids if len(ids) > 1 else [name]:
+                found[each].append(path)
+    return dict(found)
+
+
+def _bite_files(root: Path, described: Description, speakers: list[str]) -> dict[str, Path]:
+    if described.bite_plane is None:
+        return {}
+    pattern = described.bite_plane.file
+    if len(speakers) > 1 and "{speaker}" not in pattern:
+        raise UserError(f"{root / FILE_NAME}: each speaker needs a bite plane: use {{speaker}}.")
+    files = {speaker: root / pattern.replace("{speaker}", speaker) for speaker in speakers}
+    for path in files.values():
+        if not path.is_file():
+            raise UserError(f"{path}: no such file (bite_plane in {FILE_NAME}).")
+    return files
+
+
+def _unknown(root: Path, excluded: list[str], ids: set[str]) -> list[tuple[str, str]]:
+    message = f"{root / FILE_NAME}: `exclude` names {{}}, which the corpus does not have."
+    return [("", message.replace("{}", name)) for name in excluded if name not in ids]

@@ -1,27 +1,75 @@
-"""Matching a corpus's files with each other and with its lists of ids."""
+"""Finding a corpus's files, and matching them with each other and with its lists of ids."""
 
+import filecmp
+import hashlib
+import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from p2a_plugin.corpora.corpus import Recording
+from p2a_plugin.corpora.corpus import CorpusOptions, Problem, Recording
 from p2a_plugin.errors import UserError, first_few
+from p2a_plugin.formats.archives import unpack, zip_members
 from p2a_plugin.formats.files import read_lines
 
-type _Files = Mapping[str, list[Path]]
+type Files = Mapping[str, list[Path]]
 
-AUDIO_SUFFIXES = ".wav", ".flac", ".sph"
-_SUFFIXES = {
-    "EMA": (".csv", ".ema"),
-    "label": (".textgrid", ".lab"),
-    "audio": AUDIO_SUFFIXES,
-}
+# In groups: a folder's first group that has any files is the one that is read.
+EMA_SUFFIXES = (".csv", ".ema"), (".pos", ".tsv", ".mat", ".npy")
+LABEL_SUFFIXES = (".textgrid",), (".lab",), (".ctm",)
+AUDIO_SUFFIXES = ((".wav", ".flac", ".sph"),)
+_SUFFIXES = {each for group in (*EMA_SUFFIXES, *LABEL_SUFFIXES, *AUDIO_SUFFIXES) for each in group}
 
 
 def utterance_id(stem: str) -> str:
     """Kaldi's tables allow no space in an id, and macOS spells accents its own way."""
     return "_".join(unicodedata.normalize("NFC", stem).split())
+
+
+def existing_root(options: CorpusOptions, variable: str, advice: str) -> Path:
+    if options.root is None:
+        raise UserError(f"{variable} is not set. {advice}")
+    if not options.root.is_dir():
+        raise UserError(f"{options.root}: no such folder ({variable}). {advice}")
+    return options.root
+
+
+def files_below(root: Path, skip: Path | None = None) -> list[Path]:
+    """At any depth, through links, without hidden files and without the folder `skip`."""
+    found, seen = [], {skip.resolve()} if skip else set()
+    for parent, folders, names in os.walk(root, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    return found
+
+
+def unpacked_folder(archive: Path, options: CorpusOptions, members: Sequence[str] = ()) -> Path:
+    """Other members, or an archive that was saved again, get another folder."""
+    status = archive.stat()
+    mark = hashlib.sha256(repr((status.st_size, status.st_mtime_ns, members)).encode()).hexdigest()
+    return options.work_dir / f"{archive.name}.{mark[:8]}"
+
+
+def files_with_zips(
+    root: Path, options: CorpusOptions, wanted: Callable[[str], bool]
+) -> list[Path]:
+    """`files_below`, and the wanted members of its zips where those are not unpacked already."""
+    files = files_below(root, options.work_dir)
+    zips = [path for path in files if path.suffix.lower() == ".zip"]
+    loose = {(path.name, path.stat().st_size) for path in files if zips and wanted(path.name)}
+    for archive in zips:
+        members = {(Path(name).name, size) for name, size in zip_members(archive).items()}
+        if any(wanted(name) and not name.startswith(".") for name, _ in members - loose):
+            folder = unpacked_folder(archive, options, sorted(n for n, _ in members if wanted(n)))
+            if options.may_write:
+                unpack(archive, folder, lambda name: wanted(Path(name).name))
+            files += files_below(folder)
+    return files
 
 
 def by_id(files: Iterable[Path], *suffixes: str) -> dict[str, list[Path]]:
@@ -33,50 +81,50 @@ def by_id(files: Iterable[Path], *suffixes: str) -> dict[str, list[Path]]:
     return dict(found)
 
 
-def read_lists(paths: Mapping[str, Path]) -> dict[str, list[str]]:
+def chosen_speakers(wanted: Sequence[str], present: Collection[str], root: Path) -> list[str]:
+    if absent := [name for name in wanted if name not in present]:
+        held = first_few(sorted(present), 20)
+        raise UserError(f"{root}: no speaker {first_few(absent)}. There are: {held}.")
+    return list(wanted or sorted(present))
+
+
+def read_lists(paths: Mapping[str, Path]) -> tuple[dict[str, list[str]], list[Problem]]:
     """The ids of each set. A list may give file names in place of ids."""
-    lists, listed_in = {}, dict[str, Path]()
+    lists, listed_in, problems = {}, dict[str, Path](), []
     for name, path in paths.items():
         lines = [line for line in read_lines(path) if not line.startswith("#")]
         lists[name] = sorted({_listed_id(line) for line in lines})
         if not lists[name]:
-            raise UserError(f"{path}: no ids.")
+            problems.append(("", f"{path}: no ids."))
         for each in lists[name]:
             if listed_in.setdefault(each, path) != path:
-                raise UserError(f"{path}: {each} is also in {listed_in[each]}.")
-    return lists
+                problems.append((each, f"{path}: {each} is also in {listed_in[each]}."))
+    return lists, problems
 
 
 def _listed_id(line: str) -> str:
     path = Path(line)
-    is_file_name = any(path.suffix.lower() in suffixes for suffixes in _SUFFIXES.values())
-    return utterance_id(path.stem if is_file_name else line)
+    return utterance_id(path.stem if path.suffix.lower() in _SUFFIXES else line)
 
 
 def match(
-    root: Path,
-    ids: Iterable[str],
-    ema: _Files,
-    labels: _Files | None = None,
-    audio: _Files | None = None,
-    lsf: _Files | None = None,
-) -> dict[str, Recording]:
-    """One recording an id. Each kind of file that is given must be complete, except the audio."""
-    names = sorted(ids)
-    for kind, files in ("EMA", ema), ("label", labels), ("LSF", lsf):
-        if files is None:
-            continue
-        if absent := [name for name in names if not files.get(name)]:
-            raise UserError(f"{root}: no {kind} file for {first_few(absent)}.")
-        for name in names:
-            if len(files[name]) > 1:
-                paths = first_few(map(str, files[name]))
-                raise UserError(f"{root}: {name} has more than one {kind} file: {paths}.")
-
-    def first(files: _Files | None, name: str) -> Path | None:
-        return files[name][0] if files and name in files else None
-
-    return {
-        name: Recording(name, ema[name][0], *(first(each, name) for each in (labels, audio, lsf)))
-        for name in names
-    }
+    root: Path, speakers: Mapping[str, str], ema: Files, **others: Files
+) -> tuple[dict[str, Recording], list[Problem]]:
+    """A recording for each id in `speakers`. `others` are `labels`, `audio` and `lsf`."""
+    recordings, problems = {}, []
+    for name in sorted(speakers):
+        paths = {}
+        for kind, files in ({"ema": ema} | others).items():
+            title = {"labels": "label"}.get(kind, kind.upper())
+            if not files.get(name):
+                if kind in ("ema", "lsf"):
+                    problems.append((name, f"{root}: no {title} file for {name}."))
+                continue
+            paths[kind], *copies = files[name]
+            # Audio is often kept in two formats or at two rates, and either will do.
+            if kind != "audio" and not all(filecmp.cmp(paths[kind], n, False) for n in copies):
+                found = first_few(map(str, files[name]))
+                problems.append((name, f"{name} has more than one {title} file: {found}."))
+        if "ema" in paths:
+            recordings[name] = Recording(name, speakers[name], **paths)  # type: ignore[arg-type]
+    return recordings, problems

@@ -1,23 +1,25 @@
-"""mngu0, day 1 (Richmond, Hoole and King, 2011): an hour of one British English speaker.
+"""mngu0 (Richmond, Hoole and King, 2011): two days of one British English speaker.
 
 The basic packages hold untrimmed positions, labels and audio. The normalised ones hold trimmed
 positions and LSFs, as Richmond (2009) used them. The two kinds are never mixed.
 """
 
-import os
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
-from p2a_plugin.corpora.listing import by_id, match, read_lists
+from p2a_plugin.corpora import listing
+from p2a_plugin.corpora.corpus import Corpus, CorpusOptions, Problem, Recording
+from p2a_plugin.corpora.folder import read_labels
+from p2a_plugin.corpora.listing import by_id
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.normalise import Normaliser
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.files import read_text
-from p2a_plugin.formats.labels import read_esps
 from p2a_plugin.formats.records import Track
 
 # Our name, the basic package's, and the normalised one's.
@@ -30,14 +32,17 @@ _COILS = (
     ("lower_lip", "lowerlip", "LL"),
 )
 _CHANNELS = tuple(f"{coil}_{axis}" for coil, _, _ in _COILS for axis in "xy")
-# px is sideways.
-_BASIC_CHANNELS = [f"{coil}_{axis}" for _, coil, _ in _COILS for axis in ("py", "pz")]
+_VELUM = "v", "velum"
+_BASIC_COILS = {basic.lower(): ours for ours, basic, _ in _COILS} | dict.fromkeys(_VELUM, "velum")
+_HEAD_COILS = "ref", "nose", "head"
+_SPEAKER, _NORMALISED_MARK = "mngu0_s1", "t1_x"
 _NORMALISED_CHANNELS = [f"{coil}_{axis}" for _, _, coil in _COILS for axis in "xy"]
 _MM_PER_CM = 10
 _LISTS = {"train": "trainfiles", "valid": "validationfiles", "test": "testfiles"}
 _STATISTICS = "ema_means", "ema_stds"
 _HOW_TO_GET = (
-    "Ask for the corpus at http://www.mngu0.org and unpack these packages into one folder: {}. "
+    "Ask for the corpus at http://www.mngu0.org and put these packages in one folder, "
+    "zipped or not: {}. "
     "Then set MNGU0 to that folder, in db.sh or in the environment."
 )
 _GET_BASIC = _HOW_TO_GET.format(
@@ -48,52 +53,74 @@ _GET_NORMALISED = _HOW_TO_GET.format("mngu0_s1_ema_norm_1.0.1 and mngu0_s1_lsf_n
 
 
 def find(options: CorpusOptions) -> Corpus:
-    """The basic packages, or the normalised ones if they are all there is."""
-    root, files = _list_files(options, _GET_BASIC)
-    texts, labels = by_id(files, ".txt"), by_id(files, ".lab")
-    ema = by_id((path for path in files if path.suffix == ".ema" and _is_basic(path)), ".ema")
-    if not ema and by_id(files, ".lsf"):
+    """The basic packages of one day, or the normalised ones if they are all there is."""
+    root, files = _list_files(options, _GET_BASIC, lambda name: not name.endswith(".lsf"))
+    headers = {path: _channels_in(path) for path in files if path.suffix.lower() == ".ema"}
+    basic = [path for path, names in headers.items() if _NORMALISED_MARK not in names]
+    if _NORMALISED_MARK in set().union(*headers.values()) and not any(headers[n] for n in basic):
         return find_normalised(options)
-    wanted: dict[str, object] = {"basic .ema files": ema, ".lab files": labels}
-    _require(
-        root, wanted | {f"{stem}.txt": texts.get(stem) for stem in _LISTS.values()}, _GET_BASIC
-    )
+    # Only day 2 has a coil on the velum.
+    day_two = {path for path in basic if headers[path] & {f"{coil}_py" for coil in _VELUM}}
+    days = {"day1": [path for path in basic if path not in day_two], "day2": list(day_two)}
+    present = [day for day in days if days[day]] or ["day1"]
+    day, *more = listing.chosen_speakers(options.speakers or present[:1], present, root)
+    if more:
+        raise UserError(f"{root}: the two days have different coils. Choose one.")
 
-    lists = read_lists({name: texts[stem][0] for name, stem in _LISTS.items()})
-    ids = set().union(*lists.values())
-    recordings = match(root, ids, ema, labels=labels, audio=by_id(files, ".wav"))
-    return Corpus("mngu0_s1", recordings, lists, _read_basic, read_esps)
+    texts, labels, ema = by_id(files, ".txt"), by_id(files, ".lab"), by_id(days[day], ".ema")
+    wanted: dict[str, object] = {"basic .ema files": ema}
+    if day == "day1":
+        wanted |= {f"{stem}.txt": texts.get(stem) for stem in _LISTS.values()}
+    _require(root, wanted, _GET_BASIC)
+    lists, twice = _read_lists(texts) if day == "day1" else ({}, [])
+    ids = dict.fromkeys(set().union(*lists.values()) or ema, _SPEAKER)
+    recordings, unmatched = listing.match(root, ids, ema, labels=labels, audio=by_id(files, ".wav"))
+    key = "mngu0" if day == "day1" else None
+    return Corpus(recordings, lists, _read_basic, read_labels, twice + unmatched, published_as=key)
 
 
 def find_normalised(options: CorpusOptions) -> Corpus:
-    root, files = _list_files(options, _GET_NORMALISED)
+    root, files = _list_files(options, _GET_NORMALISED, lambda name: not name.endswith(".wav"))
     texts, lsf = by_id(files, ".txt"), by_id(files, ".lsf")
-    ema = by_id((path for path in files if path.suffix == ".ema" and not _is_basic(path)), ".ema")
+    tracks = (path for path in files if path.suffix.lower() == ".ema")
+    ema = by_id((path for path in tracks if _NORMALISED_MARK in _channels_in(path)), ".ema")
     wanted: dict[str, object] = {"normalised .ema files": ema, ".lsf files": lsf}
     wanted |= {f"norm_parms/{stem}.txt": texts.get(stem) for stem in _STATISTICS}
     _require(root, wanted, _GET_NORMALISED)
 
-    if all(stem in texts for stem in _LISTS.values()):
-        lists = read_lists({name: texts[stem][0] for name, stem in _LISTS.items()})
-    else:
-        lists = _split_by_number(root, sorted(ema))
+    listed = all(stem in texts for stem in _LISTS.values())
+    lists, twice = _read_lists(texts) if listed else (_split_by_number(root, sorted(ema)), [])
     statistics = tuple(texts[stem][0] for stem in _STATISTICS)
     mean, std = (_read_statistic(path) * _MM_PER_CM for path in statistics)
     if (std <= 0).any():
         raise UserError(f"{statistics[1]}: a standard deviation is not above 0.")
-    recordings = match(root, set().union(*lists.values()), ema, lsf=lsf)
-    read_ema = partial(_read_normalised, Normaliser(mean, std))
-    return Corpus("mngu0_s1", recordings, lists, read_ema, read_esps, other_files=statistics)
+    ids = dict.fromkeys(set().union(*lists.values()), _SPEAKER)
+    recordings, unmatched = listing.match(root, ids, ema, lsf=lsf)
+    return Corpus(
+        recordings,
+        lists,
+        partial(_read_normalised, Normaliser(mean, std)),
+        read_labels,
+        twice + unmatched,
+        other_files=statistics,
+        published_as="mngu0",
+    )
 
 
-def _list_files(options: CorpusOptions, advice: str) -> tuple[Path, list[Path]]:
-    root = options.root
-    if root is None:
-        raise UserError(f"MNGU0 is not set. {advice}")
-    if not root.is_dir():
-        raise UserError(f"{root}: no such folder (MNGU0). {advice}")
-    walk = os.walk(root, followlinks=True)
-    return root, [Path(parent, name) for parent, _, names in walk for name in names]
+def _list_files(
+    options: CorpusOptions, advice: str, needed: Callable[[str], bool]
+) -> tuple[Path, list[Path]]:
+    """Every file below the root, and the corpus's files in those zips that hold `needed` ones."""
+    root = listing.existing_root(options, "MNGU0", advice)
+    names = "|".join([*_LISTS.values(), *_STATISTICS])
+    form = re.compile(rf"mngu0_.*\.(ema|lab|wav|lsf)|({names})\.txt")
+    return root, listing.files_with_zips(
+        root, options, lambda n: bool(form.fullmatch(n) and needed(n))
+    )
+
+
+def _read_lists(texts: listing.Files) -> tuple[dict[str, list[str]], list[Problem]]:
+    return listing.read_lists({name: texts[stem][0] for name, stem in _LISTS.items()})
 
 
 def _require(root: Path, wanted: dict[str, object], advice: str) -> None:
@@ -101,10 +128,10 @@ def _require(root: Path, wanted: dict[str, object], advice: str) -> None:
         raise UserError(f"{root}: found no {', no '.join(absent)}. {advice}")
 
 
-def _is_basic(path: Path) -> bool:
-    """The normalised package has the same file names, but is trimmed and so fits no labels."""
+def _channels_in(path: Path) -> set[str]:
+    """Basic and normalised files have the same names, and only their headers tell them apart."""
     with path.open("rb") as stream:
-        return b" T1_x" not in stream.read(4096)
+        return set(re.findall(r"channel_\d+\s+(\S+)", stream.read(8192).decode("latin-1").lower()))
 
 
 def _split_by_number(root: Path, ids: list[str]) -> dict[str, list[str]]:
@@ -130,11 +157,17 @@ def _read_statistic(path: Path) -> np.ndarray:
     return values[: len(_CHANNELS)]
 
 
-def _read_basic(path: Path) -> Track:
-    track = read_est(path).select(_BASIC_CHANNELS)
-    return replace(track, values=track.values * _MM_PER_CM, channels=_CHANNELS)
+def _read_basic(recording: Recording) -> Track:
+    """Whichever coils the file has, apart from those that follow the head."""
+    track = read_est(recording.ema)
+    held = [name[:-3] for name in track.channels if name.endswith("_py")]
+    coils = [coil for coil in held if not coil.lower().startswith(_HEAD_COILS)]
+    # px is sideways.
+    track = track.select([f"{coil}_{axis}" for coil in coils for axis in ("py", "pz")])
+    names = (f"{_BASIC_COILS.get(n.lower(), n.lower())}_{axis}" for n in coils for axis in "xy")
+    return replace(track, values=track.values * _MM_PER_CM, channels=tuple(names))
 
 
-def _read_normalised(normaliser: Normaliser, path: Path) -> Track:
-    track = read_est(path).select(_NORMALISED_CHANNELS)
+def _read_normalised(normaliser: Normaliser, recording: Recording) -> Track:
+    track = read_est(recording.ema).select(_NORMALISED_CHANNELS)
     return replace(track, values=normaliser.to_mm(track.values), channels=_CHANNELS)

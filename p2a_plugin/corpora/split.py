@@ -22,6 +22,8 @@ def complete_split(
     together, since a model that has learnt the sentence would score too well on them.
     """
     held_out = {name: lists[name] for name in ("valid", "test") if name in lists}
+    if empty := [name for name in held_out if not held_out[name]]:
+        raise UserError(f"None of the utterances of the {empty[0]} set is there to be used.")
     to_draw = [name for name in ("valid", "test") if name not in lists]
     pool = sorted(sentences.keys() - set().union(*held_out.values()))
     if len(pool) <= len(to_draw):

@@ -1,12 +1,13 @@
 """The trivial predictors that a model has to beat."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from p2a_plugin.evaluation.metrics import frames_by_phone, known_mean, score
+from p2a_plugin.evaluation.metrics import frames_by_phone, known_mean, rmse
+from p2a_plugin.features.drift import Drift
 from p2a_plugin.formats.records import FRAME_RATE, UNLABELLED, Utterance
 
 _SMOOTHINGS_MS = (5, 10, 15, 20, 30, 40, 60, 80)
@@ -17,28 +18,44 @@ class Baselines:
     mean: np.ndarray  # [channels] mm
     phone_means: dict[str, np.ndarray]  # empty without labels
     smoothing_ms: int  # the standard deviation of a Gaussian window
+    # Both predictors follow it, if the model does.
+    drift: Drift | None = None
 
     @classmethod
-    def fit(cls, train: Sequence[Utterance], valid: Sequence[Utterance]) -> "Baselines":
+    def fit(
+        cls, train: Sequence[Utterance], valid: Sequence[Utterance], drift: Drift | None = None
+    ) -> "Baselines":
         """Means from the training set, and the smoothing that suits the validation set best."""
-        positions = [each.ema for each in train]
-        mean = known_mean(np.concatenate(positions))
-        phone_means = {
-            phone: np.nan_to_num(known_mean(rows) - mean) + mean
-            for phone, rows in frames_by_phone(train, positions).items()
-        }
-        if UNLABELLED in phone_means:
-            return cls(mean, {}, 0)
-        unsmoothed = cls(mean, phone_means, 0)
+        train = list(map(drift.remove, train)) if drift else train
+        mean, by_phone = (
+            known_mean(np.concatenate([each.ema for each in train])),
+            phone_positions(train),
+        )
+        if UNLABELLED in by_phone:
+            return cls(mean, {}, 0, drift)
+        references = [each.ema for each in valid]
         return min(
-            (replace(unsmoothed, smoothing_ms=ms) for ms in _SMOOTHINGS_MS),
-            key=lambda each: score(valid, [each.phone_mean(u) for u in valid]).rmse_mm.mean(),
+            (cls(mean, by_phone, ms, drift) for ms in _SMOOTHINGS_MS),
+            key=lambda each: rmse(references, [each.phone_mean(u) for u in valid]).mean(),
         )
 
     def training_mean(self, utterance: Utterance) -> np.ndarray:
-        return np.broadcast_to(self.mean, utterance.ema.shape)
+        return np.broadcast_to(self.mean + self._offset(utterance), utterance.ema.shape)
 
     def phone_mean(self, utterance: Utterance) -> np.ndarray:
         targets = [self.phone_means.get(phone, self.mean) for phone in utterance.labels.phones]
-        steps = np.repeat(targets, utterance.labels.durations, axis=0)
+        steps = np.repeat(targets, utterance.labels.durations, axis=0) + self._offset(utterance)
         return gaussian_filter1d(steps, self.smoothing_ms * FRAME_RATE / 1000, 0, mode="nearest")
+
+    def _offset(self, utterance: Utterance) -> np.ndarray | float:
+        return self.drift.offset(utterance) if self.drift else 0.0
+
+
+def phone_positions(utterances: Sequence[Utterance]) -> dict[str, np.ndarray]:
+    """Each phone's mean [channels]. A channel that a phone never shows gets the overall mean."""
+    positions = [each.ema for each in utterances]
+    mean = known_mean(np.concatenate(positions))
+    return {
+        phone: np.nan_to_num(known_mean(rows) - mean) + mean
+        for phone, rows in frames_by_phone(utterances, positions).items()
+    }

@@ -26,6 +26,9 @@ class Scores:
     def overall(self) -> dict[str, float | None]:
         return {name: _number(known_mean(values)) for name, values in vars(self).items()}
 
+    def select(self, columns: list[int]) -> "Scores":
+        return Scores(*(values[columns] for values in vars(self).values()))
+
     def channel(self, column: int) -> dict[str, float | None]:
         return {name: _number(values[column]) for name, values in vars(self).items()}
 

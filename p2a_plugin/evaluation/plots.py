@@ -1,59 +1,34 @@
 """The report's figures, as SVG."""
 
-import io
-import warnings
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from p2a_plugin.evaluation.pages import BLUE, FAINT, RED, WIDTH, svg
 from p2a_plugin.evaluation.results import SetResult
 from p2a_plugin.formats.records import FRAME_RATE
 
-_MODEL, _REFERENCE, _FAINT = "#0b62a4", "#d1495b", "#c4c9cf"
+_MODEL, _REFERENCE = BLUE, RED
 _COLOURS = {
     "model": _MODEL,
     "low-passed mean": "#7db4dd",
     "phone mean": "#7f8b99",
-    "training mean": _FAINT,
+    "training mean": FAINT,
 }
-_WIDTH = 10.0
 _LONGEST_PLOT = 6 * FRAME_RATE
-_STYLE = {
-    # The browser draws the text, so phones need no particular font; and `$` is a phone too.
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
 
 
-def _svg[**P](draw: Callable[P, Figure]) -> Callable[P, bytes]:
-    @wraps(draw)
-    def render(*args: P.args, **kwargs: P.kwargs) -> bytes:
-        image = io.BytesIO()
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            draw(*args, **kwargs).savefig(image, format="svg", metadata={"Date": None})
-        return image.getvalue()
-
-    return render
-
-
-@_svg
+@svg
 def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
-    figure = Figure((_WIDTH, 3), layout="constrained")
+    figure = Figure((WIDTH, 3), layout="constrained")
     losses, side = figure.subplots(1, 2, width_ratios=(2, 1))
     series = {key: [record[key] for record in history] for key in history[0]}
     losses.plot(series["epoch"], series["train_loss"], ".-", color=_MODEL, label="training")
     losses.plot(series["epoch"], series["valid_loss"], ".-", color=_REFERENCE, label="validation")
     best = series["epoch"][int(np.argmin(series["valid_loss"]))]
-    losses.axvline(best, color=_FAINT, zorder=0, label=f"best epoch: {best}")
+    losses.axvline(best, color=FAINT, zorder=0, label=f"best epoch: {best}")
     losses.legend()
     if "valid_rmse_mm" in series:
         losses.set(ylabel="negative log likelihood")
@@ -72,9 +47,9 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def channel_errors(result: SetResult) -> Figure:
-    figure = Figure((_WIDTH, 3), layout="constrained")
+    figure = Figure((WIDTH, 3), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(result.channels))
     systems = {"model": result.scores} | result.baselines
     width = 0.8 / len(systems)
@@ -88,11 +63,11 @@ def channel_errors(result: SetResult) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def phone_errors(result: SetResult) -> Figure:
     phones = {name: each["rmse_mm"] or 0 for name, each in result.scores["phones"].items()}
     worst_first = sorted(phones, key=phones.__getitem__, reverse=True)[:60]
-    figure = Figure((_WIDTH, 2.6), layout="constrained")
+    figure = Figure((WIDTH, 2.6), layout="constrained")
     axes = figure.subplots()
     axes.bar(range(len(worst_first)), [phones[name] for name in worst_first], color=_MODEL)
     crowded = len(worst_first) * max(map(len, worst_first)) > 110
@@ -101,7 +76,7 @@ def phone_errors(result: SetResult) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def trajectories(result: SetResult, number: int) -> Figure:
     """One row a coil, x on the left and y on the right, for at most the first six seconds."""
     utterance, prediction = result.utterances[number], result.predictions[number]
@@ -113,13 +88,13 @@ def trajectories(result: SetResult, number: int) -> Figure:
     height = 1.15 * rows + 0.9
 
     # Fixed margins: a layout engine would take longer than all the scoring.
-    figure = Figure((_WIDTH, height))
+    figure = Figure((WIDTH, height))
     margins = {"left": 0.06, "right": 0.995, "top": 1 - 0.5 / height, "bottom": 0.45 / height}
     grid = figure.add_gridspec(rows, 2, hspace=0.32, wspace=0.12, **margins)
     for column, channel in enumerate(result.channels):
         axes = figure.add_subplot(grid[divmod(column, 2)])
         across = axes.get_xaxis_transform()
-        axes.vlines(edges, 0, 1, transform=across, color=_FAINT, linewidth=0.4)
+        axes.vlines(edges, 0, 1, transform=across, color=FAINT, linewidth=0.4)
         axes.plot(times, utterance.ema[shown, column], color=_REFERENCE, lw=1.1, label="reference")
         axes.plot(times, prediction[shown, column], color=_MODEL, lw=1.1, label="model")
         if result.stds is not None:

@@ -12,6 +12,11 @@ class Published:
     caveat: str
 
 
+def _by_channel(**coils: str) -> dict[str, str]:
+    pairs = ((coil, zip("xy", text.split(), strict=True)) for coil, text in coils.items())
+    return {f"{coil}_{axis}": mm for coil, pair in pairs for axis, mm in pair}
+
+
 _MNGU0_BRNN = Published(
     system="published: 2 x 224 GRU, best of 640 runs",
     rmse_mm=0.868,
@@ -27,18 +32,14 @@ _MNGU0_BRNN = Published(
 _MNGU0_TMDN = Published(
     system="published: TMDN, best mixtures for each channel",
     rmse_mm=0.99,
-    channels_mm={
-        f"{coil}_{axis}": mm
-        for coil, pair in {
-            "tongue_dorsum": ("1.22", "1.57"),
-            "tongue_body": ("1.34", "1.24"),
-            "tongue_tip": ("1.36", "1.27"),
-            "jaw": ("0.57", "0.74"),
-            "upper_lip": ("0.32", "0.46"),
-            "lower_lip": ("0.64", "1.11"),
-        }.items()
-        for axis, mm in zip("xy", pair, strict=True)
-    },
+    channels_mm=_by_channel(
+        tongue_dorsum="1.22 1.57",
+        tongue_body="1.34 1.24",
+        tongue_tip="1.36 1.27",
+        jaw="0.57 0.74",
+        upper_lip="0.32 0.46",
+        lower_lip="0.64 1.11",
+    ),
     caveat=(
         "The published 0.99 mm (Richmond, 2009) is on mngu0's normalised packages, and takes each "
         "channel's best number of mixtures from its table of results; here the validation set "
@@ -46,9 +47,29 @@ _MNGU0_TMDN = Published(
     ),
 )
 
-# By corpus, model and input.
-PUBLISHED = {
-    ("mngu0", "brnn", "phones"): _MNGU0_BRNN,
-    ("mngu0", "tmdn", "speech"): _MNGU0_TMDN,
-    ("mngu0_norm", "tmdn", "speech"): _MNGU0_TMDN,
-}
+_MOCHA_TMDN = Published(
+    system="published: TMDN from audio, fsew0, 12 channels",
+    rmse_mm=1.54,
+    channels_mm=_by_channel(
+        tongue_dorsum="1.81 1.85",
+        tongue_body="1.96 1.73",
+        tongue_tip="2.09 1.94",
+        jaw="0.80 1.03",
+        upper_lip="0.90 1.03",
+        lower_lip="1.10 2.20",
+        velum="0.35 0.36",
+    ),
+    caveat=(
+        "The published 1.54 mm (Richmond, 2009) is a TMDN's, from the audio of fsew0, over the 12 "
+        "channels without the velum. It takes each channel's best number of mixtures from the "
+        "paper's table of results. Our split may differ from the paper's."
+    ),
+)
+
+
+def published_for(corpus: str | None, model: str, inputs: str) -> Published | None:
+    if corpus == "mngu0":
+        return {("brnn", "phones"): _MNGU0_BRNN, ("tmdn", "speech"): _MNGU0_TMDN}.get(
+            (model, inputs)
+        )
+    return _MOCHA_TMDN if corpus == "mocha_timit" else None

@@ -1,28 +1,18 @@
-"""report.html: one page that needs no other file and no network."""
+"""report.html."""
 
-import base64
 from collections.abc import Iterator
 
-import jinja2
 import numpy as np
 
 from p2a_plugin.evaluation import plots, tables
 from p2a_plugin.evaluation.metrics import known_mean, score
+from p2a_plugin.evaluation.pages import render
 from p2a_plugin.evaluation.results import Results, SetResult
 
 
 def report_html(results: Results) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("p2a_plugin", "evaluation"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters["image"] = lambda svg: (
-        f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-    )
-    return pages.get_template("report.html.jinja").render(
-        results=results, plots=plots, tables=tables, examples=_examples
-    )
+    parts = {"results": results, "plots": plots, "tables": tables, "examples": _examples}
+    return render("evaluation/report.html.jinja", title=results.title, **parts)
 
 
 def _examples(result: SetResult) -> Iterator[tuple[str, int, float]]:

@@ -9,7 +9,7 @@ import numpy as np
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.metrics import coverage, phone_errors, score
 from p2a_plugin.evaluation.published import Published
-from p2a_plugin.formats.records import Prediction, Utterance
+from p2a_plugin.formats.records import Prediction, Utterance, coil_of
 
 _BASELINES = {
     "low_pass": "low-passed mean",
@@ -77,6 +77,14 @@ def score_set(
         "baselines": trivial,
         "variants": {name: summary(each) for name, each in predicted.variants.items()},
     }
+    # The papers leave the velum out of their means, since it hardly moves.
+    if (
+        0
+        < len(others := [n for n, name in enumerate(channels) if coil_of(name) != "velum"])
+        < len(channels)
+    ):
+        overall = score(utterances, predicted.ema).select(others).overall()
+        scores["without_velum"] = overall | {"channel_count": len(others)}
     if predicted.std is not None:
         for deviations in 1, 2:
             shares = coverage(utterances, predicted.ema, predicted.std, deviations)

@@ -10,6 +10,7 @@ from typing import Any
 
 from p2a_plugin.evaluation.published import Published
 from p2a_plugin.evaluation.results import Results, SetResult
+from p2a_plugin.formats.records import coil_of
 
 _MEASURES = {"rmse_mm": "RMSE (mm)", "pearson": "r", "pooled_rmse_mm": "pooled RMSE (mm)"}
 
@@ -45,6 +46,9 @@ def summary_table(results: Results) -> Table:
     rows = []
     for result in results.sets:
         rows.append([result.name, "model", *_figures(result.scores)])
+        if part := result.scores.get("without_velum"):
+            title = f"model, {part['channel_count']} channels without the velum"
+            rows.append([result.name, title, *_figures(part)])
         rows += [[result.name, name, *_figures(each)] for name, each in result.baselines.items()]
         if published := _published(results, result):
             rows.append([result.name, published.system, str(published.rmse_mm), "", ""])
@@ -63,7 +67,7 @@ def channel_table(results: Results, result: SetResult) -> Table:
     if published := _published(results, result):
         header.append("published (mm)")
         for row in rows:
-            by_coil = published.channels_mm.get(row[0].rpartition("_")[0], "")
+            by_coil = published.channels_mm.get(coil_of(row[0]), "")
             row.append(published.channels_mm.get(row[0], by_coil))
     simulated = ", simulated" if results.simulated else ""
     return Table(f"{result.name} ({len(result.utterances)} utterances{simulated})", header, rows)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def speech_span(labels: TimedPhones) -> tuple[TimedPhones, slice]:
 
 def trim_silence(utterance: Utterance) -> Utterance:
     labels, frames = speech_span(utterance.labels)
-    return Utterance(utterance.name, utterance.ema[frames], labels)
+    return replace(utterance, ema=utterance.ema[frames], labels=labels)
 
 
 def phone_set(labels: Iterable[TimedPhones]) -> set[str]:

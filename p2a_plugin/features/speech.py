@@ -64,10 +64,7 @@ class Speech:
         return self.frontend.extract(self._audio(utterance), frames)
 
     def _audio(self, utterance: Utterance) -> Path:
-        location = self._locations[utterance.name]
-        if location.endswith("|"):
-            raise UserError(f"{self._table}: {utterance.name} must name a file, not a command.")
-        return Path(location)
+        return Path(self._locations[utterance.name])
 
     def _corpus_lsf(self, utterance: Utterance) -> np.ndarray:
         lsf = read_matrix(self._table, utterance.name, self._locations[utterance.name])

@@ -1,9 +1,10 @@
-"""Kaldi-style data folders: `ema.scp`, `channels`, `text` and `durations`."""
+"""Kaldi-style data folders: `ema.scp` and `channels`, with labels, audio and speakers if known."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats.files import read_lines, write_text
 from p2a_plugin.formats.kaldi import read_matrices, read_table, write_matrices, write_table
-from p2a_plugin.formats.records import UNLABELLED, TimedPhones, Utterance, column_numbers
+from p2a_plugin.formats.records import UNLABELLED, Seconds, TimedPhones, Utterance, column_numbers
 
-FILES = ("ema.scp", "channels", "text", "durations")
-AUDIO_TABLE, LSF_TABLE = "wav.scp", "lsf.scp"
+FILES = ("ema.scp", "channels")
+LABEL_FILES = ("text", "durations")
+AUDIO_TABLE, LSF_TABLE, LABEL_ENDS_TABLE = "wav.scp", "lsf.scp", "label_ends"
 
 
 @dataclass(frozen=True)
@@ -26,23 +28,30 @@ class DataFolder:
     @classmethod
     def read(cls, path: Path) -> "DataFolder":
         channels, positions = read_positions(path)
-        text, durations = read_table(path / "text"), read_table(path / "durations")
-        for file, table in ("text", text), ("durations", durations):
-            if unmatched := sorted(table.keys() ^ positions.keys()):
-                raise UserError(f"{path / file}: ids differ from ema.scp: {first_few(unmatched)}.")
-        utterances = []
-        for name, ema in positions.items():
-            phones, counts = text[name].split(), durations[name].split()
-            if len(counts) != len(phones) or not all(count.isdecimal() for count in counts):
-                raise UserError(f"{path / 'durations'}: {name} needs one frame count a phone.")
-            labels = TimedPhones(tuple(phones), tuple(map(int, counts)))
-            if labels.frame_count != len(ema):
+        labels = _read_labels(path, {name: len(ema) for name, ema in positions.items()})
+        speakers = _optional_table(path / "utt2spk")
+        utterances = (Utterance(n, positions[n], labels[n], speakers.get(n, "")) for n in positions)
+        data = cls(path, channels, tuple(utterances))
+        data.audio()  # refuses commands, even for a model that needs no audio
+        return data
+
+    def audio(self) -> dict[str, Path]:
+        table = _optional_table(self.path / AUDIO_TABLE)
+        for name, location in table.items():
+            if location.endswith("|") or location.startswith("|"):
                 raise UserError(
-                    f"{path / 'durations'}: {name} adds up to {labels.frame_count} frames, "
-                    f"but its EMA has {len(ema)}."
+                    f"{self.path / AUDIO_TABLE}: {name} must name a file, not a command."
                 )
-            utterances.append(Utterance(name, ema, labels))
-        return cls(path, channels, tuple(utterances))
+        return {name: Path(location) for name, location in table.items() if location}
+
+    def label_ends(self) -> dict[str, tuple[Seconds, Seconds]]:
+        """Where each utterance's last phone and its labels ended, before stage 1 cut them."""
+        file = self.path / LABEL_ENDS_TABLE
+        try:
+            pairs = {name: map(float, text.split()) for name, text in _optional_table(file).items()}
+            return {name: (spoken, labelled) for name, (spoken, labelled) in pairs.items()}
+        except ValueError:
+            raise UserError(f"{file}: expected an id and two times on each line.") from None
 
     def write(self) -> None:
         labels = {each.name: each.labels for each in self.utterances}
@@ -51,6 +60,10 @@ class DataFolder:
             self.path / "durations",
             {name: " ".join(map(str, each.durations)) for name, each in labels.items()},
         )
+        speakers = {each.name: each.speaker or "unknown" for each in self.utterances}
+        write_table(self.path / "utt2spk", speakers)
+        by_speaker = groupby(sorted(speakers, key=speakers.__getitem__), speakers.get)
+        write_table(self.path / "spk2utt", {str(n): " ".join(names) for n, names in by_speaker})
         write_positions(self.path, self.channels, {each.name: each.ema for each in self.utterances})
 
     def select(self, channels: Sequence[str]) -> "DataFolder":
@@ -61,8 +74,8 @@ class DataFolder:
         return DataFolder(self.path, tuple(channels), utterances)
 
     @property
-    def labelled(self) -> bool:
-        return not any(UNLABELLED in each.labels.phones for each in self.utterances)
+    def unlabelled(self) -> list[str]:
+        return [each.name for each in self.utterances if UNLABELLED in each.labels.phones]
 
     @cached_property
     def digest(self) -> str:
@@ -72,6 +85,31 @@ class DataFolder:
             digest.update(repr((each.name, each.labels.phones, each.labels.durations)).encode())
             digest.update(each.ema.tobytes())
         return digest.hexdigest()
+
+
+def _optional_table(path: Path) -> dict[str, str]:
+    return read_table(path) if path.exists() else {}
+
+
+def _read_labels(folder: Path, frames: dict[str, int]) -> dict[str, TimedPhones]:
+    if not any((folder / file).exists() for file in LABEL_FILES):
+        return {name: TimedPhones.unlabelled(count) for name, count in frames.items()}
+    text, durations = (read_table(folder / file) for file in LABEL_FILES)
+    for file, table in zip(LABEL_FILES, (text, durations), strict=True):
+        if unmatched := sorted(table.keys() ^ frames.keys()):
+            raise UserError(f"{folder / file}: ids differ from ema.scp: {first_few(unmatched)}.")
+    labels = {}
+    for name in frames:
+        phones, counts = text[name].split(), durations[name].split()
+        if len(counts) != len(phones) or not all(count.isdecimal() for count in counts):
+            raise UserError(f"{folder / 'durations'}: {name} needs one frame count a phone.")
+        labels[name] = TimedPhones(tuple(phones), tuple(map(int, counts)))
+        if labels[name].frame_count != frames[name]:
+            raise UserError(
+                f"{folder / 'durations'}: {name} adds up to {labels[name].frame_count} frames, "
+                f"but its EMA has {frames[name]}."
+            )
+    return labels
 
 
 def read_positions(

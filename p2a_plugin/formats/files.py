@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,37 @@ def parse_yaml(text: str | bytes, source: Path) -> dict[str, Any]:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     return parse_yaml(read_text(path), path)
+
+
+class _TextLoader(yaml.BaseLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if twice := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"the key {twice[0]} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml_as_text(path: Path) -> object:
+    """Every value stays text, so that an id such as 010 or `no` is not taken for 8 or false."""
+    try:
+        return yaml.load(read_text(path), _TextLoader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{path}: not valid YAML: {error}") from None
+
+
+def cached_by_file[T](read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Keep a reader's last result until its file changes. Callers must not alter the result."""
+
+    @lru_cache(1)
+    def read_version(path: Path, _version: tuple[int, int]) -> T:
+        return read(path)
+
+    @wraps(read)
+    def read_current(path: Path) -> T:
+        status = path.stat()
+        return read_version(path, (status.st_size, status.st_mtime_ns))
+
+    return read_current
 
 
 def read_json(path: Path) -> Any:

@@ -45,6 +45,8 @@ def read_matrix(scp: Path, key: str, location: str) -> np.ndarray:
                 raise ValueError("the entry is not a matrix of numbers")
             stream.seek(int(offset))
             return np.array(matio.read_kaldi(stream), np.float32, ndmin=2)
+    except (MemoryError, OverflowError):
+        raise UserError(f"{scp}: the header of {key} promises more than {ark} holds.") from None
     except (OSError, ValueError, AssertionError, RuntimeError, struct.error) as error:
         raise UserError(f"{scp}: cannot read {key} from {ark}: {error}") from None
 

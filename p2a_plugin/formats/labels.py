@@ -1,36 +1,80 @@
-"""ESPS label files, and the checks that every label reader ends with."""
+"""`.lab` files (ESPS, HTK and seconds), and the checks that every label reader ends with."""
 
 import math
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_text
-from p2a_plugin.formats.records import Seconds, Segment
+from p2a_plugin.formats.records import LONGEST_UTTERANCE, Seconds, Segment
 
 # Boundaries that were rounded separately may differ by this much, and are still one.
 _ROUNDING: Seconds = 0.0011
+_HTK_UNITS_A_SECOND = 10**7
+# Labels in whole numbers that end between these could be milliseconds, frames or samples.
+_LONGEST_IN_WHOLE_SECONDS, _SHORTEST_IN_HTK_UNITS = 20, _HTK_UNITS_A_SECOND // 5
 
 
-def read_esps(path: Path) -> list[Segment]:
-    """Lines of `end colour phone`, below a header that ends at a line of one `#`."""
+def read_lab(path: Path) -> list[Segment]:
+    """ESPS if a line of one `#` ends a header. Else `start end phone`, in seconds or HTK's unit."""
     lines = [line.strip() for line in read_text(path).splitlines()]
-    if "#" not in lines:
-        raise UserError(f"{path}: not an ESPS label file: no line of one `#` ends the header.")
-    header_length = lines.index("#") + 1
-    segments: list[Segment] = []
-    for number, line in enumerate(lines[header_length:], header_length + 1):
-        if not line:
-            continue
-        try:
-            end, _colour, phone = line.split()[:3]
-            segments.append(Segment(segments[-1].end if segments else 0.0, float(end), phone))
-        except ValueError:
-            raise UserError(f"{path}, line {number}: expected `end 26 phone`: {line!r}") from None
+    segments = _esps(lines, path) if "#" in lines else _start_end_phone(path)
     return checked_segments(segments, path)
 
 
-def checked_segments(segments: list[Segment], path: Path) -> list[Segment]:
+def label_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each line that is no comment, as its place for a message and its words."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith(("#", ";;")):
+            yield f"{path}, line {number}", line.split()
+
+
+def seconds(word: str, where: str) -> Seconds:
+    try:
+        # Praat and Audacity write a decimal comma where the system's language has one.
+        return float(word.replace(",", "."))
+    except ValueError:
+        raise UserError(f"{where}: expected a time, not {word!r}.") from None
+
+
+def _esps(lines: list[str], path: Path) -> list[Segment]:
+    header_length = lines.index("#") + 1
+    segments: list[Segment] = []
+    for number, line in enumerate(lines[header_length:], header_length + 1):
+        if not (words := line.split()):
+            continue
+        where = f"{path}, line {number}"
+        if len(words) < 3 or not words[1].removeprefix("-").isdecimal():
+            raise UserError(f"{where}: expected `end 26 phone`: {line!r}")
+        start = segments[-1].end if segments else 0.0
+        segments.append(Segment(start, seconds(words[0], where), words[2]))
+    return segments
+
+
+def _start_end_phone(path: Path) -> list[Segment]:
+    segments = []
+    for where, words in label_rows(path):
+        if len(words) < 2:
+            raise UserError(f"{where}: expected `start end phone`.")
+        # HTK may add a score and a word. No phone at all is a silence, as in a TextGrid.
+        start, end = (seconds(word, where) for word in words[:2])
+        segments.append(Segment(start, end, "".join(words[2:3])))
+    times = [time for each in segments for time in (each.start, each.end)]
+    last = max(times, default=0)
+    if last >= _SHORTEST_IN_HTK_UNITS:
+        unit = _HTK_UNITS_A_SECOND
+        return [Segment(each.start / unit, each.end / unit, each.phone) for each in segments]
+    whole = all(time.is_integer() for time in times)
+    if last > (_LONGEST_IN_WHOLE_SECONDS if whole else LONGEST_UTTERANCE):
+        raise UserError(
+            f"{path}: its times run to {last:g}, which fits neither seconds nor HTK's 100 ns. "
+            "Write them in seconds, with a decimal point."
+        )
+    return segments
+
+
+def checked_segments(segments: list[Segment], path: object) -> list[Segment]:
     """Refuse disordered times. Give each phone one spelling, without spaces."""
     if not segments:
         raise UserError(f"{path}: no phones.")

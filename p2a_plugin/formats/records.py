@@ -26,6 +26,20 @@ class Track:
     values: np.ndarray  # [samples, channels], NaN where missing
     channels: tuple[str, ...]
 
+    @classmethod
+    def of_sensors(
+        cls, source: Path, times: np.ndarray, positions: np.ndarray, names: Sequence[str] = ()
+    ) -> "Track":
+        """From [samples, sensors, 2 or 3]. Sensors without names are numbered from 1."""
+        names = names or [str(number) for number in range(1, positions.shape[1] + 1)]
+        channels = (f"{name}_{axis}" for name in names for axis in "xyz"[: positions.shape[2]])
+        return cls(source, times, positions.reshape(len(positions), -1), tuple(channels))
+
+    def sensors(self, names: Sequence[str], axes: str = "xyz") -> np.ndarray:
+        """[samples, sensors, axes]."""
+        values = self.select([f"{name}_{axis}" for name in names for axis in axes]).values
+        return values.reshape(len(values), len(names), len(axes))
+
     def select(self, names: Sequence[str]) -> "Track":
         columns = column_numbers(self.channels, names, self.source)
         return Track(self.source, self.times, self.values[:, columns], tuple(names))
@@ -61,6 +75,7 @@ class Utterance:
     name: str
     ema: np.ndarray  # [frames, channels] mm, NaN where a coil dropped out
     labels: TimedPhones
+    speaker: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,10 @@ class Prediction[Matrix]:
     std: Matrix | None = None
     # Other trajectories from the same model, which stage 8 scores beside `ema`.
     variants: dict[str, Matrix] = field(default_factory=dict)
+
+
+def coil_of(channel: str) -> str:
+    return channel.rpartition("_")[0]
 
 
 def column_numbers(channels: Sequence[str], wanted: Sequence[str], source: Path) -> list[int]:

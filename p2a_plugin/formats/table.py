@@ -28,7 +28,7 @@ def read_csv(path: Path) -> Track:
     columns = [names.index("time")] + [
         n for n, name in enumerate(names) if name not in ("", "time")
     ]
-    used = [n for n in columns if names[n] == "time" or is_position(names[n])]
+    used = [n for n in columns if names[n] == "time" or _is_coordinate(names[n])]
     rows = []
     for line, row in enumerate(cells, header_line + 1):
         if not "".join(row).strip() or row[0].startswith("# "):
@@ -38,7 +38,7 @@ def read_csv(path: Path) -> Track:
         try:
             rows.append([float(row[n]) for n in used])
         except ValueError:
-            rows.append([_number(row[n], names[n], f"{path}, line {line}") for n in used])
+            rows.append([number(row[n], names[n], f"{path}, line {line}") for n in used])
     if not rows:
         raise UserError(f"{path}: no rows under the header.")
 
@@ -52,21 +52,26 @@ def is_position(channel: str) -> bool:
     return re.fullmatch(r".+_[xy]", channel) is not None
 
 
+def _is_coordinate(channel: str) -> bool:
+    return re.fullmatch(r".+_[xyz]", channel) is not None
+
+
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     """The header's line number, delimiter and names. Titles may stand above it."""
-    for number, line in enumerate(lines, 1):
+    for place, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line.lstrip("#")], delimiter=delimiter, skipinitialspace=True))
             names = ["_".join(_OUR_UNITS.sub("", cell.strip().lower()).split()) for cell in cells]
-            if names.count("time") == 1 and any(map(is_position, names)):
-                return number, delimiter, names
+            if names.count("time") == 1 and any(map(_is_coordinate, names)):
+                return place, delimiter, names
     raise UserError(
         f"{path}: no header with one `time` column (seconds) "
         "and `<coil>_x`, `<coil>_y` columns (mm)."
     )
 
 
-def _number(cell: str, column: str, where: str) -> float:
+def number(cell: str, column: str, where: str) -> float:
+    """A cell as a spreadsheet may have saved it. NaN if it is marked as missing."""
     if cell.strip().lower() in _MISSING:
         return np.nan
     try:

@@ -32,7 +32,7 @@ def read_textgrid(path: Path, tier: str | None = None) -> list[Segment]:
     if len(chosen) != 1:
         raise UserError(
             f"{path}: expected one interval tier named {tier or 'phones'!r}, among "
-            f"{[name for name, _ in tiers]}. Name another with --local_data_opts '--tier NAME'."
+            f"{[name for name, _ in tiers]}. Name another with --tier NAME, or in corpus.yaml."
         )
     return checked_segments(chosen[0], path)
 

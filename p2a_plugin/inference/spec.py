@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.features.drift import drift_width
 from p2a_plugin.features.frontend import Frontend
 from p2a_plugin.features.normalise import Normaliser
 from p2a_plugin.models import MODELS, Network
@@ -20,6 +21,8 @@ class ModelSpec:
     ema_mean: list[float]  # mm
     ema_std: list[float]  # mm
     simulated: bool
+    # If set, positions were learnt less the session's trend, which the predictor must add.
+    drift_width: float | None = None
     # A model has either phones or the other three.
     token_list: list[str] = field(default_factory=list)
     frontend: Frontend | None = None
@@ -33,7 +36,11 @@ class ModelSpec:
         keys += ["speech_mean", "speech_std"] if frontend else ["token_list"]
         if absent := [key for key in keys if config.get(key) is None]:
             raise UserError(f"{source}: the config gives no {', '.join(absent)}.")
-        spec = cls(frontend=frontend, **{key: config[key] for key in keys})
+        spec = cls(
+            frontend=frontend,
+            drift_width=drift_width(config, source),
+            **{key: config[key] for key in keys},
+        )
         if not len(spec.channels) == len(spec.ema_mean) == len(spec.ema_std):
             raise UserError(f"{source}: channels, ema_mean and ema_std differ in length.")
         if len(spec.speech_mean) != len(spec.speech_std):
@@ -42,6 +49,7 @@ class ModelSpec:
 
     def as_config(self) -> dict[str, Any]:
         config = {key: value for key, value in asdict(self).items() if value not in (None, [])}
+        config["drift_normalisation"] = self.drift_width is not None
         return config | (self.frontend.as_config() if self.frontend else {"inputs": ["phones"]})
 
     @property

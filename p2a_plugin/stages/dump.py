@@ -7,7 +7,7 @@ from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.kaldi import write_matrices
 from p2a_plugin.progress import progress
 from p2a_plugin.stages.origin import Origin
-from p2a_plugin.stages.products import Products, trimmed
+from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     for name in recipe.train_set, recipe.valid_set:
+        products.digest(name)  # refuses a set that lacks the model's input
         _dump_positions(products, name)
         if products.frontend:
             _dump_features(products, name)
@@ -23,12 +24,12 @@ def run(recipe: Recipe) -> None:
 
 def _dump_positions(products: Products, name: str) -> None:
     data, dump = products.data(name), products.dump(name)
-    if Origin.read(dump.folder):
+    if Origin.read(products.recipe.dumpdir / name):
         raise UserError(f"{dump.folder} is a data folder. Give another --dumpdir.")
     if dump.is_current():
         log.info("%s is up to date", dump.folder)
         return
-    utterances = trimmed(data)
+    utterances = products.targets(name)
     DataFolder(dump.folder, data.channels, tuple(utterances)).write()
     dump.seal()
     log.info("%s: %d frames", dump.folder, sum(len(each.ema) for each in utterances))

@@ -24,6 +24,7 @@ def task_arguments(products: Products, options: Sequence[object]) -> argparse.Na
         vars(args).update(products.frontend.as_config())
     else:
         args.token_list = str(products.token_file)
+    args.drift_normalisation = products.drift_width is not None
     args.channels = list(products.train.channels)
     args.simulated = is_simulated(products.train.path)
     return args

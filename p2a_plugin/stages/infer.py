@@ -3,12 +3,16 @@
 import logging
 import os
 
+import numpy as np
 import torch
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.features.drift import Drift
 from p2a_plugin.features.phones import phone_set, unseen_phones_note
+from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.files import read_yaml, write_json
 from p2a_plugin.formats.predictions import write_predictions
+from p2a_plugin.formats.records import Prediction
 from p2a_plugin.inference.predict import predict
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.progress import progress
@@ -43,7 +47,10 @@ def _predict_set(products: Products, name: str, model: TrainedModel, batch_frame
         log.warning("%s", unseen_phones_note(name, unseen))
     speech = products.speech(name).features(products.recipe.inference_nj) if spec.frontend else ()
     predictions = progress(predict(model, labels.values(), batch_frames, speech), name, len(labels))
-    write_predictions(folder, spec.channels, by_name := dict(zip(labels, predictions, strict=True)))
+    by_name = dict(zip(labels, predictions, strict=True))
+    if products.drift:
+        _add_drift(by_name, products.drift, products.data(name), spec.channels)
+    write_predictions(folder, spec.channels, by_name)
     first = next(iter(by_name.values()))
     facts = {
         "model": spec.model,
@@ -59,6 +66,16 @@ def _predict_set(products: Products, name: str, model: TrainedModel, batch_frame
     write_json(folder / "model.json", facts)
     products.predictions(name).seal()
     log.info("%s: %d utterances", folder / "ema.scp", len(labels))
+
+
+def _add_drift(
+    predictions: dict[str, Prediction[np.ndarray]], drift: Drift, data: DataFolder, names: list[str]
+) -> None:
+    """In place. A shared model may have channels that the data lack, and those stay as they are."""
+    for each in data.utterances:
+        known = dict(zip(data.channels, drift.offset(each), strict=True))
+        for mm in predictions[each.name].ema, *predictions[each.name].variants.values():
+            mm += [known.get(name, 0) for name in names]
 
 
 def load_model(products: Products) -> TrainedModel:

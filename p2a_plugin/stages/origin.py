@@ -20,6 +20,17 @@ class Origin:
     simulated: bool
     # Of the corpus's files. None while stage 1 is writing the folder.
     signature: str | None
+    # Between spaces.
+    speakers: str = ""
+    work_dir: str = ""
+    published_as: str | None = None
+
+    @classmethod
+    def of(cls, name: str, options: CorpusOptions, corpus: Corpus) -> "Origin":
+        assert options.root is not None  # every corpus refuses None
+        root, speakers = str(options.root.resolve()), " ".join(options.speakers)
+        facts = speakers, str(options.work_dir), corpus.published_as
+        return cls(name, root, corpus.simulated, _signature(corpus), *facts)
 
     @classmethod
     def read(cls, folder: Path) -> "Origin | None":
@@ -27,7 +38,8 @@ class Origin:
 
     @property
     def title(self) -> str:
-        return Path(self.root).name if self.corpus == "folder" else self.corpus
+        name = Path(self.root).name if self.corpus == "folder" else self.corpus
+        return f"{name} {self.speakers}".strip()
 
     def write(self, folder: Path) -> None:
         write_json(folder / _FILE, asdict(self))
@@ -36,9 +48,11 @@ class Origin:
         """False for a corpus that is out of reach: prepared data may travel without it."""
         if not Path(self.root).is_dir():
             return False
+        speakers = tuple(self.speakers.split())
+        options = CorpusOptions(Path(self.root), Path(self.work_dir), speakers, may_write=False)
         try:
-            return signature(CORPORA[self.corpus](CorpusOptions(Path(self.root)))) != self.signature
-        except UserError:
+            return _signature(CORPORA[self.corpus](options)) != self.signature
+        except (UserError, OSError):
             return True
 
 
@@ -47,7 +61,7 @@ def is_simulated(folder: Path) -> bool:
     return origin is not None and origin.simulated
 
 
-def signature(corpus: Corpus) -> str:
+def _signature(corpus: Corpus) -> str:
     """Changes when a list changes, or a file is added, removed or saved again."""
     digest = hashlib.sha256(repr(sorted(corpus.lists.items())).encode())
     files = [(each.ema, each.labels, each.audio, each.lsf) for each in corpus.recordings.values()]

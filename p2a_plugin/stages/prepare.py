@@ -1,82 +1,62 @@
 """Stage 1: a corpus as three Kaldi-style data folders, in mm at 200 Hz."""
 
 import logging
-import signal
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from p2a_plugin.checks.units import unit_faults
 from p2a_plugin.corpora import CORPORA
-from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
+from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
 from p2a_plugin.corpora.split import complete_split
 from p2a_plugin.errors import UserError, first_few
-from p2a_plugin.features.phones import is_silence, to_frames, trim_silence
-from p2a_plugin.features.resample import resample
-from p2a_plugin.features.speech import check_corpus_lsf
-from p2a_plugin.formats.data_folder import AUDIO_TABLE, LSF_TABLE, DataFolder
+from p2a_plugin.features.frontend import Frontend
+from p2a_plugin.formats.data_folder import AUDIO_TABLE, LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.est import read_est
+from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import write_matrices, write_table
-from p2a_plugin.formats.records import (
-    FRAME_RATE,
-    Seconds,
-    Segment,
-    TimedPhones,
-    Track,
-    Utterance,
-    column_numbers,
-)
-from p2a_plugin.formats.table import is_position
-from p2a_plugin.progress import progress
-from p2a_plugin.stages.origin import Origin, signature
+from p2a_plugin.formats.records import FRAME_RATE, Seconds, Utterance
+from p2a_plugin.stages.load import Loaded, load_all
+from p2a_plugin.stages.origin import Origin
 from p2a_plugin.stages.products import check_speech
 from p2a_plugin.stages.recipe import Recipe
+from p2a_plugin.stages.request import Request
 
 log = logging.getLogger(__name__)
 
-_FARTHEST_MM = 1000
 _LONGEST_SILENT_CUT: Seconds = 0.05
-_PROBLEMS_SHOWN = 20
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    utterance: Utterance
-    channels: tuple[str, ...]
-    other_columns: frozenset[str]
-    sentence: str
-    speech_past_ema: Seconds
-    lsf_width: int = 0
+_PROBLEMS_SHOWN = 50
 
 
 def run(recipe: Recipe) -> None:
-    corpus = CORPORA[recipe.corpus](CorpusOptions(recipe.corpus_dir, recipe.tier))
-    assert recipe.corpus_dir is not None  # every corpus has refused None by now
     for folder in (recipe.datadir / name for name in SETS):
         if any(folder.glob("[!.]*")) and Origin.read(folder) is None:
             raise UserError(
                 f"{folder} holds files that stage 1 did not write. To use them, start at "
                 "--stage 2; to prepare the corpus, give another --datadir."
             )
+    work_dir = recipe.datadir.resolve() / "unpacked"
+    options = CorpusOptions(recipe.corpus_dir, work_dir, recipe.speakers, recipe.tier, recipe.url)
+    corpus = CORPORA[recipe.corpus](options)
     # Signed before reading, so that a file saved meanwhile counts as changed.
-    origin = Origin(
-        recipe.corpus, str(recipe.corpus_dir.resolve()), corpus.simulated, signature(corpus)
-    )
-    loaded = _load_all(corpus, recipe.nj)
-    channels, utterances = _common_channels(corpus, loaded)
-    _check_lsf_widths(corpus, loaded)
+    origin = Origin.of(recipe.corpus, options, corpus)
+    loaded = _load(recipe, corpus, work_dir)
     _warn_of_omissions(corpus, loaded)
-    split = complete_split(corpus.lists, {name: each.sentence for name, each in loaded.items()})
+
+    channels = loaded[0].channels
+    by_name = {each.utterance.name: each for each in loaded}
+    lists = {name: [each for each in ids if each in by_name] for name, ids in corpus.lists.items()}
+    sentences = {n: each.recording.sentence or each.phones or n for n, each in by_name.items()}
     folders = [
-        DataFolder(recipe.datadir / name, channels, tuple(utterances[each] for each in ids))
-        for name, ids in split.items()
+        DataFolder(
+            recipe.datadir / name, channels, tuple(_ordered(by_name[n], channels) for n in ids)
+        )
+        for name, ids in complete_split(lists, sentences).items()
     ]
     for data in folders:
         check_speech(data)
-    _write(folders, corpus, origin)
+    _write(folders, by_name, origin)
     for data in folders:
         minutes = sum(len(each.ema) for each in data.utterances) / FRAME_RATE / 60
         drawn = "" if data.path.name in corpus.lists else ", drawn by sentence"
@@ -84,126 +64,120 @@ def run(recipe: Recipe) -> None:
         log.info("%s: %d %s, %.1f min%s", data.path, len(data.utterances), kind, minutes, drawn)
 
 
-def _load_all(corpus: Corpus, processes: int | None) -> dict[str, _Loaded]:
-    load = partial(_load_or_explain, corpus.read_ema, corpus.read_labels)
-    # Ctrl-C is the parent's to report.
-    ignore_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-    with ProcessPoolExecutor(processes, initializer=ignore_ctrl_c) as pool:
-        results = pool.map(load, corpus.recordings.values(), chunksize=16)
-        outcomes = list(progress(results, "reading", len(corpus.recordings)))
-    if problems := [each for each in outcomes if isinstance(each, str)]:
-        if len(problems) > 1:
-            problems.insert(0, f"{len(problems)} recordings cannot be used, among them:")
-        raise UserError("\n".join(problems[: _PROBLEMS_SHOWN + 1]))
-    return {each.utterance.name: each for each in outcomes if isinstance(each, _Loaded)}
+def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> list[Loaded]:
+    """Every recording that is not left out by name, or one error that lists all problems."""
+    ids = corpus.recordings.keys() | {name for name, _ in corpus.problems}
+    left_out = ids & {*corpus.known_bad, *recipe.exclude}
+    if left_out:
+        log.info("Left out by name: %s.", first_few(sorted(left_out), 20))
+    recordings = [each for name, each in corpus.recordings.items() if name not in left_out]
+    loaded, unreadable = load_all(corpus, recordings, work_dir / "audio", recipe.nj)
+
+    problems = [
+        f"--exclude: the corpus has no {name}." for name in recipe.exclude if name not in ids
+    ]
+    problems += [message for name, message in corpus.problems if name not in left_out]
+    problems += [*unreadable, *_disagreements(loaded), *_missing_inputs(recipe, loaded)]
+    if not problems and not loaded:
+        problems = [f"{recipe.corpus_dir}: no recordings are left."]
+    _report(list(dict.fromkeys(problems)), recipe.datadir / "problems.txt")
+    return loaded
 
 
-def _load_or_explain(
-    read_ema: Callable[[Path], Track],
-    read_labels: Callable[[Path], list[Segment]],
-    recording: Recording,
-) -> _Loaded | str:
-    try:
-        track = read_ema(recording.ema)
-        if recording.lsf:
-            return _load_beside_lsf(recording.name, track, recording.lsf)
-        assert recording.labels is not None  # every corpus has one or the other
-        return _load(recording.name, track, read_labels(recording.labels), recording.labels)
-    except (UserError, OSError) as error:
-        return str(error)
+def _disagreements(loaded: Sequence[Loaded]) -> Iterator[str]:
+    """Where a recording differs from the others in its channels, its unit or its LSFs."""
+    if not loaded:
+        return
+    usual = Counter(frozenset(each.channels) for each in loaded).most_common(1)[0][0]
+    for each in loaded:
+        if absent := sorted(usual - set(each.channels)):
+            yield f"{each.recording.ema}: no channel {', '.join(absent)}."
+        elif extra := sorted(set(each.channels) - usual):
+            yield f"{each.recording.ema}: has {', '.join(extra)}, which most other files lack."
+    alike = [each for each in loaded if set(each.channels) == usual]
+    channels = alike[0].channels
+    yield from unit_faults(channels, {str(e.recording.ema): _ordered(e, channels) for e in alike})
+    if len(widths := {each.lsf_width: each.recording.lsf for each in loaded}) > 1:
+        examples = ", ".join(f"{width} in {path}" for width, path in widths.items())
+        yield f"The LSF files differ in their values a frame: {examples}."
 
 
-def _load_beside_lsf(name: str, track: Track, lsf: Path) -> _Loaded:
-    """The rows are frames already, whatever their time column says."""
-    ema = np.where(np.isfinite(track.values), track.values, np.nan).astype(np.float32)
-    _check_unit(ema, track.source)
-    features = read_est(lsf).values
-    check_corpus_lsf(features, len(ema), lsf)
-    utterance = Utterance(name, ema, TimedPhones.unlabelled(len(ema)))
-    return _Loaded(utterance, track.channels, frozenset(), name, 0.0, features.shape[1])
+def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
+    """Holes in the labels or the audio, if the config takes them.
+
+    A corpus with none at all is prepared, for checking or for another config. Stage 3 refuses it.
+    """
+    unlabelled = [each.recording for each in loaded if each.phones is None]
+    no_labels = [f"{each.ema}: no label file for {each.name}." for each in unlabelled]
+    no_labels *= len(unlabelled) < len(loaded)
+    no_audio = [each.audio_fault for each in loaded if each.audio_fault]
+    no_audio *= any(each.audio for each in loaded)
+    if (no_labels or no_audio) and not recipe.download_model:
+        takes_speech = Frontend.from_config(Request.of(recipe).config, recipe.train_config)
+        yield from no_audio if takes_speech else no_labels
 
 
-def _check_unit(ema: np.ndarray, source: Path) -> None:
-    if (np.abs(ema) > _FARTHEST_MM).any():
-        raise UserError(
-            f"{source}: a position of {np.nanmax(np.abs(ema)):.0f} cannot be in mm. "
-            "Check the unit, and mark drop-outs as NaN."
-        )
+def _report(problems: list[str], file: Path) -> None:
+    file.unlink(missing_ok=True)
+    if len(problems) == 1:
+        raise UserError(problems[0])
+    if problems:
+        lines = [f"The corpus has {len(problems)} problems:", *problems[:_PROBLEMS_SHOWN]]
+        if len(problems) > _PROBLEMS_SHOWN:
+            write_text(file, "".join(f"{problem}\n" for problem in problems))
+            lines.append(f"These are the first {_PROBLEMS_SHOWN}. All of them are in {file}.")
+        raise UserError("\n".join(lines))
 
 
-def _load(name: str, track: Track, segments: list[Segment], labels: Path) -> _Loaded:
-    channels = tuple(filter(is_position, track.channels))
-    if not channels:
-        raise UserError(f"{track.source}: no channel is named <coil>_x or <coil>_y.")
-    ema = resample(track.select(channels))
-    _check_unit(ema, track.source)
-    spoken = [each for each in segments if not is_silence(each.phone)]
-    if not spoken:
-        raise UserError(f"{labels}: nothing but silence.")
-    utterance = Utterance(name, ema, to_frames(segments, len(ema)))
-    if np.isnan(trim_silence(utterance).ema).all():
-        raise UserError(
-            f"{track.source}: no positions from {spoken[0].start:g} s to {spoken[-1].end:g} s, "
-            f"where {labels.name} has its phones."
-        )
-    return _Loaded(
-        utterance,
-        channels,
-        frozenset(track.channels) - set(channels),
-        " ".join(each.phone for each in spoken),
-        spoken[-1].end - len(ema) / FRAME_RATE,
-    )
+def _ordered(loaded: Loaded, channels: tuple[str, ...]) -> Utterance:
+    if loaded.channels == channels:
+        return loaded.utterance
+    columns = [loaded.channels.index(name) for name in channels]
+    return replace(loaded.utterance, ema=loaded.utterance.ema[:, columns])
 
 
-def _common_channels(
-    corpus: Corpus, loaded: dict[str, _Loaded]
-) -> tuple[tuple[str, ...], dict[str, Utterance]]:
-    """Every channel that any file has, and the utterances with their columns in that order."""
-    channels = tuple(dict.fromkeys(name for each in loaded.values() for name in each.channels))
-    utterances = {}
-    for name, each in loaded.items():
-        columns = column_numbers(each.channels, channels, corpus.recordings[name].ema)
-        utterances[name] = replace(each.utterance, ema=each.utterance.ema[:, columns])
-    return channels, utterances
-
-
-def _check_lsf_widths(corpus: Corpus, loaded: dict[str, _Loaded]) -> None:
-    files = {each.lsf_width: corpus.recordings[name].lsf for name, each in loaded.items()}
-    if len(files) > 1:
-        widths = ", ".join(f"{width} in {path}" for width, path in files.items())
-        raise UserError(f"The LSF files differ in their values a frame: {widths}.")
-
-
-def _warn_of_omissions(corpus: Corpus, loaded: dict[str, _Loaded]) -> None:
+def _warn_of_omissions(corpus: Corpus, loaded: Sequence[Loaded]) -> None:
     if corpus.unused:
         log.warning("In no list, so left out: %s.", first_few(corpus.unused))
-    if columns := sorted(set().union(*(each.other_columns for each in loaded.values()))):
+    if columns := sorted(set().union(*(each.other_columns for each in loaded))):
         log.warning("Only <coil>_x (back) and <coil>_y (up) are used, not %s.", first_few(columns))
-    if cut := [name for name, each in loaded.items() if each.speech_past_ema > _LONGEST_SILENT_CUT]:
+    if cut := [
+        each.recording.name
+        for each in loaded
+        if each.label_ends
+        and each.label_ends[0] > len(each.utterance.ema) / FRAME_RATE + _LONGEST_SILENT_CUT
+    ]:
         log.warning("Phones run on after the EMA ends, and are cut, in %s.", first_few(cut))
+    unknown = any(not (each.phones or each.recording.sentence) for each in loaded)
+    if unknown and not {"valid", "test"} <= corpus.lists.keys():
+        log.warning(
+            "Without labels, repetitions of a sentence may fall into different sets, and the "
+            "scores will then be too good. Give valid.txt and test.txt."
+        )
 
 
-def _write(folders: Sequence[DataFolder], corpus: Corpus, origin: Origin) -> None:
+def _write(folders: Sequence[DataFolder], loaded: Mapping[str, Loaded], origin: Origin) -> None:
     # Until the last set is whole none counts, so old and new sets are never used together.
     for data in folders:
         replace(origin, signature=None).write(data.path)
     for data in folders:
         data.write()
-        names = [each.name for each in data.utterances]
-        audio = {name: corpus.recordings[name].audio for name in names}
-        write_table(
-            data.path / AUDIO_TABLE, {n: path.absolute() for n, path in audio.items() if path}
-        )
-        _write_lsf(data.path / LSF_TABLE, [corpus.recordings[name] for name in names])
-        write_table(data.path / "utt2spk", dict.fromkeys(names, corpus.speaker))
-        write_table(data.path / "spk2utt", {corpus.speaker: " ".join(names)})
+        own = {each.name: loaded[each.name] for each in data.utterances}
+        audio = {name: each.audio.absolute() for name, each in own.items() if each.audio}
+        write_table(data.path / AUDIO_TABLE, audio)
+        ends = {
+            n: "{:g} {:g}".format(*each.label_ends) for n, each in own.items() if each.label_ends
+        }
+        write_table(data.path / LABEL_ENDS_TABLE, ends)
+        lsf = {name: each.recording.lsf for name, each in own.items() if each.recording.lsf}
+        _write_lsf(data.path / LSF_TABLE, lsf)
     for data in folders:
         origin.write(data.path)
 
 
-def _write_lsf(scp: Path, recordings: Sequence[Recording]) -> None:
+def _write_lsf(scp: Path, files: Mapping[str, Path]) -> None:
     # Read again one at a time: with their context windows, an hour's take over a gigabyte.
-    if files := {each.name: each.lsf for each in recordings if each.lsf}:
+    if files:
         write_matrices(scp, ((name, read_est(path).values) for name, path in files.items()))
     else:
         scp.unlink(missing_ok=True)

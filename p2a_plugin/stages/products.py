@@ -1,7 +1,8 @@
 """What stages 1 to 5 and 7 leave, and whether it still follows from their inputs."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.errors import UserError, first_few
+from p2a_plugin.features.drift import Drift, drift_width
 from p2a_plugin.features.frontend import CORPUS_LSF, Frontend
 from p2a_plugin.features.phones import trim_silence
 from p2a_plugin.features.speech import Speech
@@ -91,25 +93,38 @@ class Products:
         return Request.of(self.recipe)
 
     @cached_property
-    def frontend(self) -> Frontend | None:
-        """None for a model that takes phones."""
+    def _config(self) -> tuple[dict[str, Any], Path]:
+        """The settings that decide the model's inputs and targets, and their file."""
         recipe, saved = self.recipe, self.recipe.experiment_dir / "config.yaml"
         if self._trained and recipe.download_model:
-            source = recipe.download_model
-            frontend = Frontend.from_config(read_packed(source)[0], source)
-        elif self._trained and not recipe.config_named and saved.exists():
-            source, frontend = saved, Frontend.from_config(read_yaml(saved), saved)
-        else:
-            source, frontend = recipe.train_config, self.request.frontend
-            has_own = (self.train.path / data_folder.LSF_TABLE).exists()
-            if frontend and frontend.name == "lsf" and has_own:
-                frontend = replace(frontend, name=CORPUS_LSF)
-        if frontend is None and not self.train.labelled:
-            raise UserError(
-                f"{source} takes phones, but {self.train.path} has no labels. "
-                "Use a model from speech, such as --train_config conf/tuning/train_tmdn.yaml."
-            )
+            return read_packed(recipe.download_model)[0], recipe.download_model
+        if self._trained and not recipe.config_named and saved.exists():
+            return read_yaml(saved), saved
+        config, has_lsf = self.request.config, (self.train.path / data_folder.LSF_TABLE).exists()
+        if has_lsf and config.get("frontend", "lsf") == "lsf":
+            config = config | {"frontend": CORPUS_LSF}
+        return config, recipe.train_config
+
+    @cached_property
+    def frontend(self) -> Frontend | None:
+        """None for a model that takes phones."""
+        frontend = Frontend.from_config(*self._config)
+        if frontend is None:
+            self._require_labels(self.train)
         return frontend
+
+    @cached_property
+    def drift_width(self) -> float | None:
+        return drift_width(*self._config)
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        return Drift(trimmed(self.train), self.drift_width) if self.drift_width else None
+
+    def targets(self, name: str) -> list[Utterance]:
+        """What a model learns from a set: its speech, less any drift."""
+        utterances = trimmed(self.data(name))
+        return list(map(self.drift.remove, utterances)) if self.drift else utterances
 
     def speech(self, name: str) -> Speech:
         assert self.frontend is not None
@@ -119,7 +134,10 @@ class Products:
 
     def digest(self, name: str) -> str:
         """Of all that the model reads from a set."""
-        return self.data(name).digest + (self.speech(name).digest if self.frontend else "")
+        if self.frontend:
+            return self._targets_digest(name) + self.speech(name).digest
+        self._require_labels(self.data(name))
+        return self._targets_digest(name)
 
     @property
     def training_sources(self) -> dict[str, str]:
@@ -127,14 +145,17 @@ class Products:
         return {"train": self.digest(recipe.train_set), "valid": self.digest(recipe.valid_set)}
 
     def dump(self, name: str) -> Product:
-        folder = self.recipe.dumpdir / name
+        folder = self.recipe.dumpdir / name / self._drift_name
         # The scp names its archive by an absolute path, so a copied dump is another's.
-        sources = {"data": self.data(name).digest, "folder": str(folder.resolve())}
-        return Product(3, folder, (*data_folder.FILES, "ema.ark"), sources)
+        sources = {"data": self._targets_digest(name), "folder": str(folder.resolve())}
+        return Product(
+            3, folder, (*data_folder.FILES, *data_folder.LABEL_FILES, "ema.ark"), sources
+        )
 
     def features(self, name: str) -> Product:
         folder = self.recipe.dumpdir / name / self.speech(name).frontend.folder_name
-        sources = {"data": self.digest(name), "folder": str(folder.resolve())}
+        digest = self.data(name).digest + self.speech(name).digest
+        sources = {"data": digest, "folder": str(folder.resolve())}
         return Product(3, folder, ("feats.scp", "feats.ark"), sources)
 
     @property
@@ -152,10 +173,10 @@ class Products:
             "train/ema_stats.npz",
             "train/present_stats.npz",
         )
-        if self.frontend is None:
-            return Product(5, self.recipe.expdir / "p2a_stats", files, self.training_sources)
-        folder = self.recipe.expdir / f"p2a_stats_{self.frontend.folder_name}"
-        return Product(5, folder, (*files, "train/speech_stats.npz"), self.training_sources)
+        speech = ["train/speech_stats.npz"] if self.frontend else []
+        parts = "p2a_stats", self.frontend and self.frontend.folder_name, self._drift_name
+        folder = self.recipe.expdir / "_".join(part for part in parts if part)
+        return Product(5, folder, (*files, *speech), self.training_sources)
 
     def predictions(self, name: str) -> Product:
         sources = {"data": self.digest(name), "weights": file_digest(self.recipe.weights)}
@@ -173,6 +194,25 @@ class Products:
         for product in *map(self.dump, names), *inputs, self.stats():
             if product.stage < stage:
                 product.require()
+
+    @property
+    def _drift_name(self) -> str:
+        return f"drift{self.drift_width:g}" if self.drift_width else ""
+
+    def _targets_digest(self, name: str) -> str:
+        data = self.data(name)
+        if self.drift is None:
+            return data.digest
+        offsets = np.array([self.drift.offset(each) for each in data.utterances])
+        return data.digest + hashlib.sha256(offsets.tobytes()).hexdigest()
+
+    def _require_labels(self, data: DataFolder) -> None:
+        if data.unlabelled:
+            raise UserError(
+                f"{self._config[1]} takes phones, but {data.path} has no labels for "
+                f"{first_few(data.unlabelled)}. Add them, or use a model from speech, such as "
+                "--train_config conf/tuning/train_tmdn.yaml."
+            )
 
     def _require_prepared(self, folder: Path) -> None:
         for file in data_folder.FILES:

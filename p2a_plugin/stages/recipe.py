@@ -18,6 +18,10 @@ class Recipe:
     corpus_dir: Path | None
     corpus_named: bool
     tier: str | None
+    speakers: tuple[str, ...]
+    exclude: tuple[str, ...]
+    url: str | None
+    overlay: tuple[tuple[int, int], ...]
     datadir: Path
     dumpdir: Path
     expdir: Path
@@ -88,6 +92,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--corpus_dir", type=_path, help="where the corpus's files are")
     add("--corpus_named", type=_boolean, default=True, help=argparse.SUPPRESS)
     add("--tier", help="the TextGrid tier that holds the phones")
+    add("--speakers", type=_names, default=(), help="the corpus's speakers to use")
+    add("--exclude", type=_names, default=(), help="ids to leave out")
+    add("--url", help="a mirror to download the corpus from")
+    add("--overlay", type=_ranges, default=(), help="stage 2's ranges, as in '70-85 102-112'")
     for name in "data", "dump", "exp":
         add(f"--{name}dir", type=_path, help=f"default: {name}/ in the recipe")
     add("--train_set", default="train")
@@ -113,6 +121,17 @@ def _path(text: str) -> Path | None:
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(shlex.split(text))
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def _ranges(text: str) -> tuple[tuple[int, int], ...]:
+    found = [re.fullmatch(r"([0-9]+)-([0-9]+)", word) for word in _names(text)]
+    if not all(found):
+        raise argparse.ArgumentTypeError(f"expected ranges such as '70-85 102-112', not {text!r}")
+    return tuple((int(each[1]), int(each[2])) for each in found if each)
 
 
 def _boolean(text: str) -> bool:

@@ -5,7 +5,6 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from p2a_plugin.features.frontend import Frontend
 from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.stages.recipe import Recipe
 
@@ -16,7 +15,8 @@ class Request:
     settings: str
     # Raising max_epoch or max_minutes continues the same run.
     limits: dict[str, Any]
-    frontend: Frontend | None
+    # With the options that decide what stage 3 computes put over it.
+    config: dict[str, Any]
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Request":
@@ -26,8 +26,7 @@ class Request:
             parser.add_argument(f"--{key}", type=kind, default=config.pop(key, None))
         limits, others = parser.parse_known_args(recipe.train_args)
         settings = json.dumps([config, others], sort_keys=True, default=str)
-        frontend = Frontend.from_config(_with_inputs(config, others), recipe.train_config)
-        return cls(settings, vars(limits), frontend)
+        return cls(settings, vars(limits), _with_inputs(config, others))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,14 +38,16 @@ def _minutes(text: str) -> float | None:
 
 
 def _with_inputs(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
-    """The config, with the options that decide the features put over it."""
     if not words:
         return config
-    from espnet2.utils.nested_dict_action import NestedDictAction  # imports next to nothing
+    # These import next to nothing.
+    from espnet2.utils.nested_dict_action import NestedDictAction
+    from espnet2.utils.types import str2bool
 
     parser = _parser()
     parser.add_argument("--inputs", nargs="+", default=argparse.SUPPRESS)
-    parser.add_argument("--frontend", default=argparse.SUPPRESS)
+    for key, kind in ("frontend", str), ("drift_normalisation", str2bool), ("drift_width", float):
+        parser.add_argument(f"--{key}", type=kind, default=argparse.SUPPRESS)
     parser.add_argument(
         "--frontend_conf", action=NestedDictAction, default=config.get("frontend_conf") or {}
     )

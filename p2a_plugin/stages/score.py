@@ -8,7 +8,7 @@ import numpy as np
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.evaluation.baselines import Baselines
-from p2a_plugin.evaluation.published import PUBLISHED
+from p2a_plugin.evaluation.published import published_for
 from p2a_plugin.evaluation.report import report_html
 from p2a_plugin.evaluation.results import Results, SetResult, score_set
 from p2a_plugin.evaluation.tables import results_markdown, terminal_text
@@ -38,7 +38,7 @@ def run(recipe: Recipe) -> None:
     products = Products(recipe, trained=True)
     experiment = Experiment(products)
     experiment.require_weights()
-    baselines = Baselines.fit(trimmed(products.train), trimmed(products.valid))
+    baselines = Baselines.fit(trimmed(products.train), trimmed(products.valid), products.drift)
     weights = recipe.weights.resolve().name
     sets = [_score(products, name, baselines, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
@@ -47,7 +47,7 @@ def run(recipe: Recipe) -> None:
     results = Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
-        published=PUBLISHED.get((origin.corpus, *paper)) if origin else None,
+        published=published_for(origin.published_as if origin else None, *paper),
         simulated=simulated,
         weights=weights,
         sets=sets,
@@ -82,6 +82,7 @@ def _score(products: Products, name: str, baselines: Baselines, weights: str) ->
         "weights": weights,
         "unseen_phones": model["unseen_phones"],
         "choices": model["choices"],
+        "drift_normalisation": products.drift is not None,
     }
     return SetResult(name, data.channels, utterances, predicted.ema, predicted.std, scores)
 
@@ -102,6 +103,18 @@ def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
     recipe, products = experiment.recipe, experiment.products
     if (products.train.path / LSF_TABLE).exists():
         yield _SMOOTHED
+    elif unlabelled := [each for result in sets for each in products.data(result.name).unlabelled]:
+        yield f"{len(unlabelled)} utterance(s) have no labels, so their outer silence is scored."
+    if products.drift:
+        yield (
+            "Drift normalisation is on: the model and the baselines are given the trend of "
+            f"the neighbouring training utterances (width {products.drift_width:g})."
+        )
+    elif (speakers := len({each.speaker for each in products.train.utterances})) > 1:
+        yield (
+            f"{speakers} speakers share one mean position, so the errors include their different "
+            "anatomy. `drift_normalisation: true` gives each speaker its own."
+        )
     if recipe.download_model:
         yield "The model was trained elsewhere, on utterances that may include these."
     elif not experiment.finished(config_too=recipe.config_named):

@@ -15,6 +15,7 @@ from espnet2.utils.nested_dict_action import NestedDictAction
 from espnet2.utils.types import float_or_none, str2bool, str_or_none
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.features.drift import DEFAULT_WIDTH
 from p2a_plugin.features.frontend import CORPUS_LSF, FRONTENDS, LSF_WIDTH, Frontend
 from p2a_plugin.features.normalise import Normaliser
 from p2a_plugin.formats.files import read_lines
@@ -75,6 +76,13 @@ class P2ATask(AbsTask):
         for name in "ema_mean", "ema_std", "speech_mean", "speech_std":
             add(f"--{name}", type=float, nargs="+", help="Filled in from --stats_dir")
         add("--simulated", type=str2bool, default=False, help="The training data are simulated")
+        add(
+            "--drift_normalisation",
+            type=str2bool,
+            default=False,
+            help="Positions are measured from the session's trend, which stage 3 subtracts",
+        )
+        add("--drift_width", type=float, default=DEFAULT_WIDTH, help="The trend's, in utterances")
         add("--max_minutes", type=float_or_none, help="The time budget, over all resumptions")
         add("--batch_frames", type=int, default=256, help="TMDN: the frames of a minibatch")
         add("--average_updates", type=int, default=1, help="TMDN: the span of the weights' average")

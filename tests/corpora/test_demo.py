@@ -14,7 +14,7 @@ def test_the_demo_is_clean_and_moves_like_speech(workspace, capsys):
     workspace.corpus = CORPUS
     workspace.run(1, 2, "--corpus", "demo")
     assert "Warning" not in capsys.readouterr().err
-    assert "simulated" in (workspace.root / "exp/corpus_check.txt").read_text()
+    assert "simulated" in (workspace.root / "exp/corpus_check.html").read_text("utf-8")
 
     train = DataFolder.read(workspace.data / "train")
     phones = np.concatenate(

@@ -1,4 +1,5 @@
 import shutil
+import zipfile
 
 import kaldiio
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from p2a_plugin.corpora import mngu0
 from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.errors import UserError
+from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.inference.store import TrainedModel
 from tests.writers import MNGU0_CHANNELS, write_est, write_mngu0, write_mngu0_normalised
 
@@ -40,16 +42,16 @@ def test_from_the_packages_to_scores_beside_the_published_ones(workspace, capsys
 
     assert 0 < workspace.json("test/scores.json")["channels"]["tongue_tip_x"]["rmse_mm"] < 6
     printed = capsys.readouterr()
-    assert "mngu0_s1_0007 (4 frames)" in printed.err
+    assert "(4 frames of tongue_tip)" in printed.err
     pages = [(workspace.experiment / name).read_text() for name in ("RESULTS.md", "report.html")]
     for page in printed.out, *pages:
         assert all(fact in page for fact in ("0.868", "best of 640 runs", "1137/63/63"))
 
 
-@pytest.mark.parametrize("fault", ["is not set", "no such folder", "no .lab files"])
+@pytest.mark.parametrize("fault", ["is not set", "no such folder", "no trainfiles.txt"])
 def test_a_wrong_path_says_what_to_get(tmp_path, fault):
     write_mngu0(tmp_path)
-    shutil.rmtree(tmp_path / "mngu0_s1_lab_1.1.1")
+    shutil.rmtree(tmp_path / "mngu0_s1_ema_filesets")
     root = {"is not set": None, "no such folder": tmp_path / "typo"}.get(fault, tmp_path)
     with pytest.raises(
         UserError, match=f"{fault}.*mngu0.org.*ema_basic.*lab.*wav.*filesets.*db.sh"
@@ -112,3 +114,46 @@ def test_normalised_packages_refuse_phone_models_and_lsfs_of_another_length(work
     write_est(path, np.arange(150) / 200, np.zeros((150, 82)), range(82))
     with pytest.raises(UserError, match="differ in their values a frame: .*82 in .*0007.lsf"):
         workspace.run(1, 1, "--corpus", "mngu0_norm")
+
+
+def test_zips_renamed_folders_and_copies_side_by_side_give_the_same_data(workspace):
+    workspace.corpus = root = workspace.root / "mngu0"
+    write_mngu0(root)
+    workspace.run(1, 1, "--corpus", "mngu0")
+    clean = DataFolder.read(workspace.data / "train").digest
+    write_mngu0_normalised(root, count=8)
+    for folder in sorted(root.iterdir()):
+        shutil.make_archive(str(folder), "zip", root, folder.name)
+        if "_lab_" in folder.name:
+            shutil.copytree(folder, root / "backup")
+            folder.rename(root / "backup" / "phone_labels")
+        else:
+            shutil.rmtree(folder)
+    with zipfile.ZipFile(root / "mngu0_s1_ema_filesets.zip", "a") as archive:
+        archive.writestr("../../mngu0_s1_9999.lab", "outside")
+    (root / "backup/loop").symlink_to(root)
+    workspace.run(1, 2, "--corpus", "mngu0")
+    assert DataFolder.read(workspace.data / "train").digest == clean
+    (stray,) = workspace.root.rglob("mngu0_s1_9999.lab")
+    assert stray.parent.parent == workspace.data / "unpacked"
+    workspace.run(1, 2, "--corpus", "mngu0_norm")
+    assert len(DataFolder.read(workspace.data / "train").unlabelled) == 4
+
+
+def test_day_two_has_a_velum_and_no_published_figure(workspace, capsys):
+    workspace.corpus = workspace.root / "mngu0"
+    tracks = write_mngu0(workspace.corpus)
+    channels = [name.replace("T3_", "velum_") for name in MNGU0_CHANNELS]
+    for number, (name, values) in enumerate(tracks.items()):
+        stem = workspace.corpus / f"mngu0_s1_{2000 + number}"
+        write_est(stem.with_suffix(".ema"), np.arange(len(values)) / 200, values, channels)
+        shutil.copy(workspace.corpus / f"mngu0_s1_lab_1.1.1/{name}.lab", stem.with_suffix(".lab"))
+    workspace.run(1, 1, "--corpus", "mngu0")
+    assert DataFolder.read(workspace.data / "train").channels[0] == "tongue_dorsum_x"
+    workspace.run(1, 8, "--corpus", "mngu0", "--speakers", "day2")
+    assert DataFolder.read(workspace.data / "train").channels[:3] == (
+        "velum_x",
+        "velum_y",
+        "tongue_body_x",
+    )
+    assert "0.868" not in capsys.readouterr().out

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.labels import read_esps
+from p2a_plugin.formats.ctm import read_ctm
+from p2a_plugin.formats.labels import read_lab
 from p2a_plugin.formats.records import Segment
 from p2a_plugin.formats.textgrid import read_textgrid
 from tests.writers import write_textgrid
@@ -80,4 +81,30 @@ def test_errors_name_the_file_and_the_cause(tmp_path, tier, cause):
 def test_esps_tells_the_header_mark_from_the_silence_phone(tmp_path):
     (tmp_path / "a.lab").write_text("separator ;\n#\n 0.1 26 #\n\n 0.25 26 @U\n 0.5 26 #\n")
     expected = [Segment(0, 0.1, "#"), Segment(0.1, 0.25, "@U"), Segment(0.25, 0.5, "#")]
-    assert read_esps(tmp_path / "a.lab") == expected
+    assert read_lab(tmp_path / "a.lab") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0 250 sil\n250 900 a", "fits neither seconds nor HTK's"),
+        ("0 4000 sil\n4000 46000 a", "fits neither seconds nor HTK's"),
+        ("the cat sat", "line 1: expected a time, not 'the'"),
+        ("0 0.5 a\n0.4 0.9 b", "overlaps"),
+        ("#\n0.5 26 a\n0.4 26 b", "runs backward"),
+        ("#\n0 0.5 a", "expected `end 26 phone`"),
+        ("", "no phones"),
+    ],
+)
+def test_a_lab_file_that_is_ambiguous_or_disordered_is_named(tmp_path, text, cause):
+    (tmp_path / "a.lab").write_text(text)
+    with pytest.raises(UserError, match=f"a.lab.*{cause}"):
+        read_lab(tmp_path / "a.lab")
+
+
+def test_a_ctm_rounded_to_hundredths_has_neither_gaps_nor_overlaps(tmp_path):
+    (tmp_path / "a.ctm").write_text(
+        "u 1 0.00 0.13 a_B\nu 1 0.12 0.12 b_E 0.9\nu 1 0.25 0.25 c\nu 1 1 1 d"
+    )
+    expected = [(0, 0.12, "a"), (0.12, 0.25, "b"), (0.25, 0.5, "c"), (1, 2, "d")]
+    assert [astuple(each) for each in read_ctm(tmp_path / "a.ctm")["u"]] == expected

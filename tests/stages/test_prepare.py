@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import kaldiio
@@ -6,6 +7,7 @@ import pytest
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.table import read_csv
 from tests.writers import CHANNELS, utterance, write_csv, write_est, write_textgrid
 
 
@@ -59,11 +61,15 @@ FAULTS = {
     "test.txt: u03 is also in .*train.txt": lambda corpus: (corpus / "test.txt").write_text("u03"),
     "u03.csv: no channel lip_x": lambda corpus: rewrite(corpus, columns=2),
     "u03.csv: .* cannot be in mm": lambda corpus: rewrite(corpus, scale=100),
+    "u03.csv: its coils lie 0.1 times": lambda corpus: rewrite(corpus, scale=0.1),
+    "u03.TextGrid: its phones go on to 900 s": lambda corpus: write_textgrid(
+        corpus / "u03.TextGrid", [(0, 900, "a")]
+    ),
     "u03.csv: no positions from": lambda corpus: rewrite(corpus, delay=60),
     "u03.TextGrid: nothing but silence": lambda corpus: write_textgrid(
         corpus / "u03.TextGrid", [(0, 1, "sil")]
     ),
-    "(?s)2 recordings.*u01.csv.*u02.csv": lambda corpus: [
+    "(?s)2 problems.*u01.csv.*u02.csv": lambda corpus: [
         (corpus / name).write_text("") for name in ("u01.csv", "u02.csv")
     ],
 }
@@ -87,22 +93,67 @@ def test_hand_made_folders_are_used_and_never_overwritten(workspace, finished):
     assert "on hand-made data" in (workspace.experiment / "RESULTS.md").read_text("utf-8")
 
 
-def test_the_check_finds_planted_faults_and_none_in_a_clean_corpus(workspace, finished):
-    assert (finished.root / "exp/corpus_check.txt").read_text() == "Nothing odd found.\n"
-    for seed in range(16):
-        intervals, times, positions = utterance(seed, 250)
-        write_csv(workspace.corpus / f"u{seed:02d}.csv", times, positions / 10)
-    write_textgrid(workspace.corpus / "u00.TextGrid", [(0, 0.5, "rare")])
-    write_textgrid(workspace.corpus / "u15.TextGrid", [(0, 0.5, "new")])
-    write_csv(workspace.corpus / "u01.csv", times[:100], positions[:100] / 10)
-    (workspace.corpus / "u02.wav").write_bytes(b"RIFF")
-    workspace.run(1, 2)
-    found = (workspace.root / "exp/corpus_check.txt").read_text("utf-8")
-    for finding in (
-        "times: rare.",
-        "lacks: new.",
-        "not look like mm",
-        "u01 (+0.",
-        "u02 (unreadable)",
+def test_every_problem_is_listed_at_once(workspace):
+    messages = [key for key in FAULTS if key.startswith(("test.txt", "(?s)"))]
+    for message in messages:
+        FAULTS[message](workspace.corpus)
+    (workspace.corpus / "u01.TextGrid").write_text("")
+    (workspace.corpus / "u04.csv").unlink()
+    (workspace.corpus / "u05.TextGrid").unlink()
+    rewrite(workspace.corpus, scale=0.1)
+    with pytest.raises(UserError, match="has 7 problems") as caught:
+        workspace.run(1)
+    for part in (
+        "u03 is also",
+        "u01.csv",
+        "u01.TextGrid",
+        "u02.csv",
+        "for u04",
+        "for u05",
+        "u03.csv",
     ):
-        assert finding in found
+        assert part in str(caught.value)
+
+
+def test_a_corpus_in_centimetres_stops_until_it_says_so(workspace):
+    for seed in range(16):
+        _, times, positions = utterance(seed, 250)
+        write_csv(workspace.corpus / f"u{seed:02d}.csv", times, positions / 10)
+    with pytest.raises(UserError, match="u00.csv and the others: .* look like cm"):
+        workspace.run(1)
+    (workspace.corpus / "corpus.yaml").write_text("unit: cm")
+    workspace.run(1)
+    assert DataFolder.read(workspace.data / "test").utterances[0].ema[0, 0] == pytest.approx(
+        110, abs=1
+    )
+
+
+@pytest.mark.parametrize("fault", ["ema.scp", "wav.scp", "pickle"])
+def test_pipes_and_pickles_are_refused_whichever_stage_comes_first(workspace, fault):
+    workspace.run(1, 7)
+    folder, marker = workspace.data / "train", workspace.root / "ran"
+
+    class Touch:
+        def __reduce__(self):
+            return marker.touch, ()
+
+    (folder / "corpus.json").unlink()
+    if fault == "pickle":
+        files = str(folder / "ema.ark"), {"u00": Touch()}, str(folder / "ema.scp")
+        kaldiio.save_ark(*files, write_function="pickle")
+    else:
+        (folder / fault).write_text(f"u00 touch '{marker}' |\n", "utf-8")
+    for stage in range(2, 10):
+        with pytest.raises(UserError, match="scp: .*(file.ark:offset|not a command|not a matrix)"):
+            workspace.run(stage)
+    assert not marker.exists()
+
+
+def test_a_file_that_crashes_its_reader_is_named_among_the_other_problems(workspace, monkeypatch):
+    def crashing(path):
+        return os._exit(139) if path.stem == "u05" else read_csv(path)
+
+    monkeypatch.setattr("p2a_plugin.corpora.sensors.read_csv", crashing)
+    (workspace.corpus / "u09.csv").write_text("")
+    with pytest.raises(UserError, match="(?s)2 problems.*u05.csv: reading it crashed.*u09.csv"):
+        workspace.run(1, 1, "--nj", 2)

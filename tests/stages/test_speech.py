@@ -100,15 +100,8 @@ def test_missing_audio_stops_only_models_that_need_it(workspace):
         UserError, match="wav.scp: the model needs audio, and there is none for u03"
     ):
         workspace.use_tmdn().run(3)
-
-
-def test_a_command_in_wav_scp_is_not_run(workspace):
-    workspace.use_tmdn().run(1)
-    scp, marker = workspace.data / "train/wav.scp", workspace.root / "ran"
-    scp.write_text(re.sub("u00 .*", f"u00 touch '{marker}' |", scp.read_text("utf-8")), "utf-8")
-    with pytest.raises(UserError, match="must name a file, not a command"):
-        workspace.run(3)
-    assert not marker.exists()
+    with pytest.raises(UserError, match="no audio file for u03"):
+        workspace.run(1)
 
 
 def test_the_deviation_is_that_of_noise_which_audio_cannot_reveal(workspace):

@@ -14,10 +14,15 @@ Stages
   --skip_data_prep true          skip 1 to 4        --skip_train true     skip 5 and 6
   --skip_eval true               skip 7 and 8       --skip_packing true   skip 9
 Data
-  --corpus NAME                  at the project's root: demo, folder, mngu0 or mngu0_norm;
-                                 default: mngu0 if MNGU0 is set, else demo
+  --corpus NAME                  at the project's root: demo, folder, hprc, mngu0, mngu0_norm or
+                                 mocha_timit; default: mngu0 if MNGU0 is set, else demo
   --corpus_dir DIR               your recordings, for --corpus folder
-  --local_data_opts '--tier T'   the TextGrid tier that holds the phones
+  --speakers 'F01 M02'           which of the corpus's speakers to use
+  --exclude 'id1 id2'            utterances to leave out
+  --tier NAME                    the TextGrid tier that holds the phones
+  --url URL                      a mirror of MOCHA-TIMIT
+  --local_data_opts '--tier T'   the last four, as ESPnet's recipes take them
+  --overlay '70-85 102-112'      the ranges of utterances that stage 2 draws over each other
   --train_set, --valid_set, --test_sets    default: train, valid, 'valid test'
   --datadir, --dumpdir, --expdir           default: data, dump, exp in egs2/<corpus>/p2a1
 Model

@@ -3,12 +3,23 @@
 
 # Sets $python: to the argument, to the active environment's, or to the project's own .venv.
 use_python() {
-    local link=${BASH_SOURCE[0]} root active
+    local link=${BASH_SOURCE[0]} root espnet active
     while [[ -L ${link} ]]; do
         link=$(dirname "${link}")/$(readlink "${link}")
     done
-    root=$(cd "$(dirname "${link}")/../../.." && pwd -P)
-    active=$(command -v python3 || true)
+    # A recipe from setup.sh carries the toolkit, and the project's own recipes lie within it.
+    root=$(dirname "${link}")/toolkit
+    [[ -d ${root} ]] || root=$(dirname "${link}")/../../..
+    root=$(cd "${root}" && pwd -P)
+    # Within an ESPnet checkout, its own environment counts as the active one.
+    espnet=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+    espnet=${espnet%/egs2/*/*}/tools/activate_python.sh
+    active=$(
+        set +eu
+        # shellcheck source=/dev/null
+        [[ ! -f ${espnet} ]] || . "${espnet}" >/dev/null
+        command -v python3 || true
+    )
     if [[ -n $1 ]]; then
         python=$1
         has_package "${python}" && return

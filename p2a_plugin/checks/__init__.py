@@ -1,0 +1,1 @@
+"""What is wrong with a corpus, and the page that shows it."""

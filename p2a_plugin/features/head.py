@@ -1,0 +1,63 @@
+"""Taking the head's own movement out of sensor positions, and finding its bite plane.
+
+Positions are [samples, sensors, 3] in mm. Faults of the geometry raise ValueError.
+"""
+
+import numpy as np
+
+# Sensors closer than this to one line, or to one plane, cannot tell its sides apart.
+_CLEAR_MM = 5.0
+# Reference sensors that fit their rigid shape worse than this were tracked wrongly.
+_WORST_FIT_MM = 3.0
+
+
+def hold_head_still(positions: np.ndarray, reference: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """Move each sample rigidly, so that its `reference` sensors come closest to `shape`.
+
+    A sample is NaN if a reference sensor is missing, or if they do not keep their shape.
+    """
+    known = np.isfinite(reference).all((1, 2))
+    centres = reference[known].mean(1, keepdims=True)
+    moving, still = reference[known] - centres, shape - shape.mean(0)
+    # Kabsch's rotation. Three points lie in a plane, so a mirror image would fit as well.
+    left, _, right = np.linalg.svd(moving.mT @ still)
+    left[..., -1] *= np.linalg.det(left @ right)[:, None]
+    rotation = left @ right
+    corrected = np.full(positions.shape, np.nan)
+    corrected[known] = (positions[known] - centres) @ rotation + shape.mean(0)
+    misfit = np.linalg.norm(moving @ rotation - still, axis=2).max(1)
+    corrected[np.flatnonzero(known)[misfit > _WORST_FIT_MM]] = np.nan
+    return corrected
+
+
+def head_shape(reference: np.ndarray) -> np.ndarray:
+    """[sensors, 3]: the reference sensors as a rigid body, in a typical pose of this recording."""
+    known = reference[np.isfinite(reference).all((1, 2))]
+    if not len(known):
+        raise ValueError("no sample has all of the reference sensors")
+    typical = known[np.abs(known - np.median(known, 0)).sum((1, 2)).argmin()]
+    shape = np.nanmean(hold_head_still(known, known, typical), 0)
+    if np.linalg.svd(shape - shape.mean(0), compute_uv=False)[1] < _CLEAR_MM:
+        raise ValueError("the reference sensors lie on one line, so they cannot show a rotation")
+    return shape
+
+
+def bite_plane_axes(plate: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The origin [3], at the plate's front sensor, and unit vectors [2, 3] back and up.
+
+    `plate` holds the front sensor and the two at the molars, with the head held still. Up is the
+    side of the reference sensors, so it depends on neither left and right nor the axes' hand.
+    """
+    known = plate[np.isfinite(plate).all((1, 2))]
+    if not len(known):
+        raise ValueError("no sample has all of the bite plane's sensors")
+    front, left, right = np.median(known, 0)
+    back = (left + right) / 2 - front
+    up = np.cross(left - right, back)
+    if min(np.linalg.norm(back), np.linalg.norm(up) / (np.linalg.norm(back) or 1)) < _CLEAR_MM:
+        raise ValueError("the bite plane's sensors lie on one line")
+    up /= np.linalg.norm(up)
+    height = (shape.mean(0) - front) @ up
+    if abs(height) < _CLEAR_MM:
+        raise ValueError("the reference sensors lie in the bite plane, so they do not show its top")
+    return front, np.array([back / np.linalg.norm(back), up * np.sign(height)])

@@ -1,0 +1,46 @@
+"""NDI Wave `.tsv` files."""
+
+from pathlib import Path
+
+import numpy as np
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.formats.files import read_text
+from p2a_plugin.formats.records import Track
+from p2a_plugin.formats.table import number
+
+# Time comes first. A sensor has an id, a status, x, y, z and a quaternion.
+_LEADING, _A_SENSOR, _X = 3, 9, 2
+# NDI's software writes -3.7e28 for a missing value, where it writes anything.
+_NO_VALUE = 1e20
+
+
+def read_wave(path: Path) -> Track:
+    """Channels `1_x`, `1_y`, `1_z`, `2_x` and so on in mm, numbered in the order of the columns."""
+    lines = enumerate(read_text(path).replace('"', "").splitlines(), 1)
+    rows = [(line, text.split("\t")) for line, text in lines if text.strip()]
+    # Titles may stand above the header.
+    filled = (sum(map(bool, row)) for _, row in rows)
+    header = next((n for n, count in enumerate(filled) if count >= _LEADING + _A_SENSOR), None)
+    if header is None or header == len(rows) - 1:
+        raise UserError(f"{path}: expected NDI Wave's header, then rows of tab-separated cells.")
+    names, rows = rows[header][1], rows[header + 1 :]
+    while names and not names[-1].strip():
+        names.pop()
+    sensors, extra = divmod(len(names) - _LEADING, _A_SENSOR)
+    if extra or sensors < 1:
+        raise UserError(f"{path}: {len(names)} columns are not 3, then 9 for each sensor.")
+
+    starts = range(_LEADING + _X, len(names), _A_SENSOR)
+    columns = [0, *(start + axis for start in starts for axis in range(3))]
+    table = []
+    for line, row in rows:
+        if len(row) < len(names) or "".join(row[len(names) :]).strip():
+            raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")
+        try:
+            table.append([float(row[n]) for n in columns])
+        except ValueError:
+            table.append([number(row[n], str(n + 1), f"{path}, line {line}") for n in columns])
+    values = np.array(table)
+    values[np.abs(values) > _NO_VALUE] = np.nan
+    return Track.of_sensors(path, values[:, 0], values[:, 1:].reshape(len(values), sensors, 3))
