@@ -1,6 +1,7 @@
 """One bidirectional recurrent layer, in the fastest form that suits its tensors."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import torch
 from torch import Tensor
@@ -8,6 +9,10 @@ from torch import Tensor
 from p2a_plugin.kernels.cells import Cell
 from p2a_plugin.kernels.compiled import recur_compiled
 from p2a_plugin.kernels.plain import recur_plain
+
+_HAS_TRITON = find_spec("triton") is not None
+# A program holds a whole gate's weights at a time.
+_WIDEST_IN_TRITON = 256
 
 
 def recur(
@@ -28,6 +33,7 @@ def recur(
     shapes = [tuple(tensor.shape) for tensor in (projected, *weights)]
     if shapes != expected or min(lengths) < 0:
         raise ValueError(f"expected shapes {expected} for lengths {lengths}, not {shapes}")
-    if projected.is_cpu and projected.dtype == torch.float32:
+    suits_triton = projected.is_cuda and _HAS_TRITON and units <= _WIDEST_IN_TRITON
+    if (projected.is_cpu or suits_triton) and projected.dtype == torch.float32:
         return recur_compiled(cell, projected, weights, lengths)
     return recur_plain(cell, projected, weights, lengths)
