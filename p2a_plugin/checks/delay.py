@@ -18,6 +18,8 @@ LAGS_MS = np.arange(-_REACH, _REACH + 1) * 1000 // FRAME_RATE
 _MOST_UTTERANCES, _MOST_FRAMES, _FEWEST_FRAMES = 60, 600, 1000
 # Articulators reach their targets within this much of the sounds that they make.
 _LARGEST_NATURAL_MS = 40
+# A map that explains this much at every shift has learnt a few sentences, not their timing.
+_LEARNT_BY_HEART = 0.25
 _WINDOW, _BANDS = SAMPLE_RATE // 50, 24
 
 
@@ -34,15 +36,21 @@ class Delay:
         return int(LAGS_MS[self.explained.argmax()])
 
     @property
+    def is_unknowable(self) -> bool:
+        return bool(self.explained.min() >= _LEARNT_BY_HEART)
+
+    @property
     def is_clear(self) -> bool:
         inside = 0 < self.explained.argmax() < len(LAGS_MS) - 1
         return bool(inside and self.explained.max() > 1.5 * self.explained.min() + 0.01)
 
     @property
     def is_fault(self) -> bool:
-        return not self.is_clear or abs(self.ms) > _LARGEST_NATURAL_MS
+        return not self.is_unknowable and (not self.is_clear or abs(self.ms) > _LARGEST_NATURAL_MS)
 
     def __str__(self) -> str:
+        if self.is_unknowable:
+            return f"{self.stream} fits the {self.other} at any shift: too few different sentences"
         if not self.is_clear:
             return f"{self.stream} fits the {self.other} at no shift up to {LAGS_MS[-1]} ms"
         if self.ms == 0:

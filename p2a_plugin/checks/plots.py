@@ -79,5 +79,5 @@ def delays(estimates: Sequence[Delay]) -> Figure:
         axes.plot(LAGS_MS, delay.explained, color=colour, label=str(delay))
         axes.plot(delay.ms, delay.explained.max(), "o", color=colour)
     axes.set(xlabel="delay (ms)", ylabel="variance explained", ylim=(0, None), xmargin=0)
-    axes.legend(loc="upper left")
+    figure.legend(loc="outside right upper")
     return figure

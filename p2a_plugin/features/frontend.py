@@ -56,12 +56,16 @@ class Frontend:
     def extract(self, audio: Path, frames: slice) -> np.ndarray:
         """Float32 [frames, width]. Frame k is centred on the instant k / FRAME_RATE seconds."""
         samples = read_audio(audio, self.channel)
+        check_audio_covers(audio, len(samples) / SAMPLE_RATE, frames.stop)
         missing = frames.stop * SAMPLE_RATE // FRAME_RATE - len(samples)
-        if missing > _LONGEST_PADDING * SAMPLE_RATE:
-            raise UserError(
-                f"{audio}: ends at {len(samples) / SAMPLE_RATE:.2f} s, but the speech in its "
-                f"EMA and labels goes on to {frames.stop / FRAME_RATE:.2f} s."
-            )
         module = importlib.import_module(f"p2a_plugin.features.{_MODULES[self.name]}")
         features = getattr(module, self.name)(np.pad(samples, (0, max(missing, 0))))
         return features[frames].astype(np.float32)
+
+
+def check_audio_covers(audio: Path, length: Seconds, frames: int) -> None:
+    if frames / FRAME_RATE - length > _LONGEST_PADDING:
+        raise UserError(
+            f"{audio}: ends at {length:.2f} s, but the speech in its "
+            f"EMA and labels goes on to {frames / FRAME_RATE:.2f} s."
+        )

@@ -29,7 +29,8 @@ class DataFolder:
     def read(cls, path: Path) -> "DataFolder":
         channels, positions = read_positions(path)
         labels = _read_labels(path, {name: len(ema) for name, ema in positions.items()})
-        speakers = _optional_table(path / "utt2spk")
+        # In Kaldi, an utterance that is its own speaker has none that is known.
+        speakers = {n: who for n, who in _optional_table(path / "utt2spk").items() if who != n}
         utterances = (Utterance(n, positions[n], labels[n], speakers.get(n, "")) for n in positions)
         data = cls(path, channels, tuple(utterances))
         data.audio()  # refuses commands, even for a model that needs no audio

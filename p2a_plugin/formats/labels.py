@@ -55,11 +55,11 @@ def _esps(lines: list[str], path: Path) -> list[Segment]:
 def _start_end_phone(path: Path) -> list[Segment]:
     segments = []
     for where, words in label_rows(path):
-        if len(words) < 2:
+        if len(words) < 3:
             raise UserError(f"{where}: expected `start end phone`.")
-        # HTK may add a score and a word. No phone at all is a silence, as in a TextGrid.
+        # HTK may add a score and a word.
         start, end = (seconds(word, where) for word in words[:2])
-        segments.append(Segment(start, end, "".join(words[2:3])))
+        segments.append(Segment(start, end, words[2]))
     times = [time for each in segments for time in (each.start, each.end)]
     last = max(times, default=0)
     if last >= _SHORTEST_IN_HTK_UNITS:

@@ -12,7 +12,8 @@ import numpy as np
 
 from p2a_plugin.corpora.corpus import Corpus, Recording
 from p2a_plugin.errors import UserError
-from p2a_plugin.features.phones import is_silence, to_frames, trim_silence
+from p2a_plugin.features.frontend import check_audio_covers
+from p2a_plugin.features.phones import is_silence, speech_span, to_frames, trim_silence
 from p2a_plugin.features.resample import resample
 from p2a_plugin.features.speech import check_corpus_lsf
 from p2a_plugin.formats.audio import audio_seconds, write_audio
@@ -142,7 +143,7 @@ def _load(
         channels,
         frozenset(track.channels) - set(channels),
         audio,
-        None if recording.lsf else _audio_fault(recording, audio),
+        None if recording.lsf else _audio_fault(recording, audio, speech_span(labels)[1].stop),
         " ".join(each.phone for each in spoken) if segments else None,
         (spoken[-1].end, segments[-1].end) if segments else None,
         width,
@@ -172,11 +173,11 @@ def _extract_audio(recording: Recording, audio_dir: Path) -> Path | None:
     return path
 
 
-def _audio_fault(recording: Recording, audio: Path | None) -> str | None:
+def _audio_fault(recording: Recording, audio: Path | None, frames: int) -> str | None:
     if audio is None:
         return f"{recording.ema}: no audio file for {recording.name}."
     try:
-        audio_seconds(audio)
+        check_audio_covers(audio, audio_seconds(audio), frames)
     except UserError as error:
         return str(error)
     return None

@@ -108,10 +108,11 @@ def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
     A corpus with none at all is prepared, for checking or for another config. Stage 3 refuses it.
     """
     unlabelled = [each.recording for each in loaded if each.phones is None]
-    no_labels = [f"{each.ema}: no label file for {each.name}." for each in unlabelled]
-    no_labels *= len(unlabelled) < len(loaded)
-    no_audio = [each.audio_fault for each in loaded if each.audio_fault]
-    no_audio *= any(each.audio for each in loaded)
+    no_labels, no_audio = [], []
+    if len(unlabelled) < len(loaded):
+        no_labels = [f"{each.ema}: no label file for {each.name}." for each in unlabelled]
+    if any(each.audio for each in loaded):
+        no_audio = [each.audio_fault for each in loaded if each.audio_fault]
     if (no_labels or no_audio) and not recipe.download_model:
         takes_speech = Frontend.from_config(Request.of(recipe).config, recipe.train_config)
         yield from no_audio if takes_speech else no_labels

@@ -74,6 +74,8 @@ class Products:
             folder = self.recipe.datadir / name
             self._require_prepared(folder)
             data = DataFolder.read(folder)
+            if kept := [each.name for each in data.utterances if each.name in self.recipe.exclude]:
+                raise NeedsStage(1, f"{folder} still holds {first_few(kept)}, despite --exclude")
             if name != self.recipe.train_set:
                 data = data.select(self.train.channels)
             check_speech(data)
@@ -226,6 +228,8 @@ class Products:
             raise NeedsStage(1, f"{folder} was left half written")
         if asked and asked.exists() and asked.resolve() != Path(origin.root):
             raise NeedsStage(1, f"{folder} was prepared from {origin.root}, not from {asked}")
+        if self.recipe.speakers and set(self.recipe.speakers) != set(origin.speakers.split()):
+            raise NeedsStage(1, f"{folder} was not prepared with these --speakers")
         if origin.corpus_has_changed():
             raise NeedsStage(1, f"{origin.root} has changed since {folder} was prepared")
         self._checked.add(origin)

@@ -106,6 +106,16 @@ def test_positions_of_other_utterances_fit_at_no_delay(demo):
     assert len(cases) == 2 and all("at no shift" in case for case in cases)
 
 
+def test_one_sentence_said_over_and_over_is_no_fault_of_timing(demo):
+    data = replace(
+        demo, utterances=tuple(replace(demo.utterances[0], name=f"r{n}") for n in range(16))
+    )
+    survey = Survey.of(data, [data])
+    ((delay,),) = survey.delays.values()
+    assert "too few different sentences" in str(delay)
+    assert not any(each.cases for each in survey.findings)
+
+
 def test_centimetres_in_a_hand_made_folder(demo):
     (case,) = found(demo, lambda _, mm: np.divide(mm, 10, out=mm))[
         "Positions that do not look like mm"

@@ -171,6 +171,9 @@ def test_patterns_speakers_and_exclusions(workspace):
     assert len(speakers()) == 15 and speakers()["Al_B_003"] == "Al_B"
     workspace.run(1, 2, "--speakers", "Zoë", "--exclude", "Zoë_000")
     assert sorted(speakers()) == [f"Zoë_00{n}" for n in (1, 2, 4, 5, 6, 7)]
+    for option in "--speakers=Al_B", "--exclude=Zoë_001":
+        with pytest.raises(UserError, match="Run stage 1 first"):
+            workspace.run(2, 2, option)
     describe(workspace, files=files, exclude=["Zoë_003"], unit="cm")
     with pytest.raises(UserError, match="has changed since"):
         workspace.run(2)

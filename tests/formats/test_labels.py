@@ -93,6 +93,7 @@ def test_esps_tells_the_header_mark_from_the_silence_phone(tmp_path):
         ("0 0.5 a\n0.4 0.9 b", "overlaps"),
         ("#\n0.5 26 a\n0.4 26 b", "runs backward"),
         ("#\n0 0.5 a", "expected `end 26 phone`"),
+        ("0 0.5 a\n0.5 0.6", "line 2: expected `start end phone`"),
         ("", "no phones"),
     ],
 )

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import kaldiio
@@ -89,7 +90,10 @@ def test_hand_made_folders_are_used_and_never_overwritten(workspace, finished):
     shutil.copytree(finished.data, workspace.data, ignore=shutil.ignore_patterns("corpus.json"))
     with pytest.raises(UserError, match="files that stage 1 did not write"):
         workspace.run(1)
+    for table in workspace.data.glob("*/utt2spk"):
+        table.write_text(re.sub(r"(\S+) .*", r"\1 \1", table.read_text()))
     workspace.run(2, 8)
+    assert (workspace.root / "exp/corpus_check.html").read_text("utf-8").count("<h2>") == 1
     assert "on hand-made data" in (workspace.experiment / "RESULTS.md").read_text("utf-8")
 
 

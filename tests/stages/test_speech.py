@@ -100,7 +100,9 @@ def test_missing_audio_stops_only_models_that_need_it(workspace):
         UserError, match="wav.scp: the model needs audio, and there is none for u03"
     ):
         workspace.use_tmdn().run(3)
-    with pytest.raises(UserError, match="no audio file for u03"):
+    cut = workspace.corpus / "u05.wav"
+    cut.write_bytes(cut.read_bytes()[:4000])
+    with pytest.raises(UserError, match="(?s)no audio file for u03.*u05.wav: ends at 0.25 s"):
         workspace.run(1)
 
 
