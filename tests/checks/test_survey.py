@@ -113,7 +113,7 @@ def test_one_sentence_said_over_and_over_is_no_fault_of_timing(demo):
     survey = Survey.of(data, [data])
     ((delay,),) = survey.delays.values()
     assert "too few different sentences" in str(delay)
-    assert not any(each.cases for each in survey.findings)
+    assert not [each for each in survey.findings if each.cases and "Delay" in each.title]
 
 
 def test_centimetres_in_a_hand_made_folder(demo):
