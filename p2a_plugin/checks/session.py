@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from p2a_plugin.evaluation.baselines import phone_positions
-from p2a_plugin.features.drift import trend, utterance_means
+from p2a_plugin.evaluation.baselines import mean_positions
+from p2a_plugin.features.drift import trend
+from p2a_plugin.features.means import known_mean, utterance_means
 from p2a_plugin.formats.records import FRAME_RATE, Utterance, coil_of
 
 # Utterances on each side of a possible jump: at most, and at least.
@@ -49,15 +50,15 @@ class Session:
     @cached_property
     def _postures(self) -> tuple[np.ndarray, np.ndarray]:
         """Mean positions less what the phones explain: of each utterance, and of each second."""
-        usual = phone_positions(self.utterances)
+        _, usual = mean_positions(self.utterances)
         by_utterance, by_second = [], []
         for each in self.utterances:
             expected = np.repeat([usual[n] for n in each.labels.phones], each.labels.durations, 0)
             rest = each.ema - expected
             parts = np.array_split(rest, max(1, len(rest) // FRAME_RATE))
-            by_utterance.append(utterance_means([rest]))
+            by_utterance.append(known_mean(rest))
             by_second.append(utterance_means(parts))
-        return np.concatenate(by_utterance), np.concatenate(by_second)
+        return np.array(by_utterance), np.concatenate(by_second)
 
     @cached_property
     def jumps(self) -> list[Jump]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from p2a_plugin.features.drift import utterance_means
+from p2a_plugin.features.means import utterance_means
 from p2a_plugin.features.phones import trim_silence
 from p2a_plugin.formats.records import Utterance
 

@@ -71,20 +71,15 @@ class SensorReader:
         self, track: Track, sensors: list[str], axes: Axes | None, speaker: str
     ) -> np.ndarray:
         """[samples, sensors, 2]: back and up."""
-        letters = "xyz"
         if reference := self.description.reference:
             head = self._head(speaker)
-            positions = hold_head_still(
-                track.sensors(sensors), track.sensors(reference), head.shape
-            )
+            still = hold_head_still(track.sensors(sensors), track.sensors(reference), head.shape)
             if head.axes is not None:
-                return (positions - head.origin) @ head.axes.T
+                return (still - head.origin) @ head.axes.T
+            track = Track.of_sensors(track.source, track.times, still, sensors)
         assert axes is not None
-        if not reference:
-            letters = axes.back[-1] + axes.up[-1]
-            positions = track.sensors(sensors, letters)
-        columns = [letters.index(each[-1]) for each in (axes.back, axes.up)]
-        return positions[..., columns] * [-1 if "-" in each else 1 for each in (axes.back, axes.up)]
+        signs = [-1 if "-" in each else 1 for each in (axes.back, axes.up)]
+        return track.sensors(sensors, axes.back[-1] + axes.up[-1]) * signs
 
     def _head(self, speaker: str) -> _Head:
         if speaker not in self._heads:

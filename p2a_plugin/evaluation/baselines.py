@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from p2a_plugin.evaluation.metrics import frames_by_phone, known_mean, rmse
+from p2a_plugin.evaluation.metrics import frames_by_phone, rmse
 from p2a_plugin.features.drift import Drift
+from p2a_plugin.features.means import known_mean
 from p2a_plugin.formats.records import FRAME_RATE, UNLABELLED, Utterance
 
 _SMOOTHINGS_MS = (5, 10, 15, 20, 30, 40, 60, 80)
@@ -27,10 +28,7 @@ class Baselines:
     ) -> "Baselines":
         """Means from the training set, and the smoothing that suits the validation set best."""
         train = list(map(drift.remove, train)) if drift else train
-        mean, by_phone = (
-            known_mean(np.concatenate([each.ema for each in train])),
-            phone_positions(train),
-        )
+        mean, by_phone = mean_positions(train)
         if UNLABELLED in by_phone:
             return cls(mean, {}, 0, drift)
         references = [each.ema for each in valid]
@@ -51,11 +49,11 @@ class Baselines:
         return self.drift.offset(utterance) if self.drift else 0.0
 
 
-def phone_positions(utterances: Sequence[Utterance]) -> dict[str, np.ndarray]:
-    """Each phone's mean [channels]. A channel that a phone never shows gets the overall mean."""
+def mean_positions(utterances: Sequence[Utterance]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The overall mean [channels], and each phone's. It fills a channel that a phone lacks."""
     positions = [each.ema for each in utterances]
     mean = known_mean(np.concatenate(positions))
-    return {
+    return mean, {
         phone: np.nan_to_num(known_mean(rows) - mean) + mean
         for phone, rows in frames_by_phone(utterances, positions).items()
     }

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from p2a_plugin.features.means import known_mean
 from p2a_plugin.formats.records import Utterance
 
 # A trajectory whose standard deviation is below this stands still.
@@ -31,12 +32,6 @@ class Scores:
 
     def channel(self, column: int) -> dict[str, float | None]:
         return {name: _number(values[column]) for name, values in vars(self).items()}
-
-
-def known_mean(values: np.ndarray) -> np.ndarray:
-    """The mean along the first axis of what is not NaN, and NaN where nothing is left."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, 0, np.float64) / (~np.isnan(values)).sum(0)
 
 
 def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) -> Scores:

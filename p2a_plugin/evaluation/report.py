@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from p2a_plugin.evaluation import plots, tables
-from p2a_plugin.evaluation.metrics import known_mean, score
+from p2a_plugin.evaluation.metrics import score
 from p2a_plugin.evaluation.pages import render
 from p2a_plugin.evaluation.results import Results, SetResult
+from p2a_plugin.features.means import known_mean
 
 
 def report_html(results: Results) -> str:

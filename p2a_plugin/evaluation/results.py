@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.evaluation.baselines import Baselines
-from p2a_plugin.evaluation.metrics import coverage, phone_errors, score
+from p2a_plugin.evaluation.metrics import Scores, coverage, phone_errors, score
 from p2a_plugin.evaluation.published import Published
 from p2a_plugin.formats.records import Prediction, Utterance, coil_of
 
@@ -62,7 +62,9 @@ def score_set(
     """The figures of scores.json."""
 
     def summary(trajectories: Sequence[np.ndarray]) -> dict[str, Any]:
-        scores = score(utterances, trajectories)
+        return figures(score(utterances, trajectories))
+
+    def figures(scores: Scores) -> dict[str, Any]:
         by_name = {name: scores.channel(column) for column, name in enumerate(channels)}
         return {**scores.overall(), "channels": by_name}
 
@@ -70,7 +72,8 @@ def score_set(
     if baselines.phone_means:
         by_phone = summary([baselines.phone_mean(each) for each in utterances])
         trivial = {"phone_mean": by_phone | {"smoothing_ms": baselines.smoothing_ms}} | trivial
-    scores: dict[str, Any] = summary(predicted.ema) | {
+    model = score(utterances, predicted.ema)
+    scores: dict[str, Any] = figures(model) | {
         "utterances": len(utterances),
         "frames": sum(len(each.ema) for each in utterances),
         "phones": phone_errors(utterances, predicted.ema) if baselines.phone_means else {},
@@ -78,12 +81,9 @@ def score_set(
         "variants": {name: summary(each) for name, each in predicted.variants.items()},
     }
     # The papers leave the velum out of their means, since it hardly moves.
-    if (
-        0
-        < len(others := [n for n, name in enumerate(channels) if coil_of(name) != "velum"])
-        < len(channels)
-    ):
-        overall = score(utterances, predicted.ema).select(others).overall()
+    others = [n for n, name in enumerate(channels) if coil_of(name) != "velum"]
+    if 0 < len(others) < len(channels):
+        overall = model.select(others).overall()
         scores["without_velum"] = overall | {"channel_count": len(others)}
     if predicted.std is not None:
         for deviations in 1, 2:

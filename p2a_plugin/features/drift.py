@@ -11,6 +11,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.features.means import utterance_means
 from p2a_plugin.formats.records import Utterance
 
 # The standard deviation of the smoothing window, in utterances.
@@ -29,12 +30,6 @@ def sessions(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
     for each in sorted(utterances, key=lambda each: recording_order(each.name)):
         found[each.speaker].append(each)
     return dict(found)
-
-
-def utterance_means(positions: Iterable[np.ndarray]) -> np.ndarray:
-    """[utterances, channels], NaN where a channel has no position in an utterance."""
-    with np.errstate(invalid="ignore"):
-        return np.array([np.nansum(mm, 0, np.float64) / np.isfinite(mm).sum(0) for mm in positions])
 
 
 def trend(means: np.ndarray, width: float = DEFAULT_WIDTH) -> np.ndarray:

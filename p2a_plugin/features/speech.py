@@ -16,7 +16,7 @@ from p2a_plugin.features.frontend import CORPUS_LSF, LSF_WIDTH, Frontend
 from p2a_plugin.features.phones import speech_span
 from p2a_plugin.formats.data_folder import AUDIO_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.files import file_digest
-from p2a_plugin.formats.kaldi import read_matrix, read_table
+from p2a_plugin.formats.kaldi import read_matrix, read_optional_table
 from p2a_plugin.formats.records import Utterance
 
 # Enough to keep the threads busy, and few enough that a corpus is never in memory at once.
@@ -28,7 +28,7 @@ class Speech:
         self.data, self.frontend = data, frontend
         self._given = frontend.name == CORPUS_LSF
         self._table = data.path / (LSF_TABLE if self._given else AUDIO_TABLE)
-        self._locations = read_table(self._table) if self._table.exists() else {}
+        self._locations = read_optional_table(self._table)
         if absent := [each.name for each in data.utterances if not self._locations.get(each.name)]:
             needed = "the LSFs of mngu0's lsf_norm package" if self._given else "audio"
             raise UserError(

@@ -9,8 +9,6 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import requests
-
 from p2a_plugin.errors import UserError
 from p2a_plugin.progress import byte_progress
 
@@ -25,6 +23,8 @@ def download(url: str, path: Path) -> None:
     """Fetch `path` unless it exists. A broken download continues from its `.part` file."""
     if path.exists():
         return None
+    import requests  # every stage loads this module, and few runs download
+
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f"{path.name}.part")
     held = part.stat().st_size if part.exists() else 0

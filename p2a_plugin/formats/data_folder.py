@@ -11,7 +11,13 @@ import numpy as np
 
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats.files import read_lines, write_text
-from p2a_plugin.formats.kaldi import read_matrices, read_table, write_matrices, write_table
+from p2a_plugin.formats.kaldi import (
+    read_matrices,
+    read_optional_table,
+    read_table,
+    write_matrices,
+    write_table,
+)
 from p2a_plugin.formats.records import UNLABELLED, Seconds, TimedPhones, Utterance, column_numbers
 
 FILES = ("ema.scp", "channels")
@@ -30,14 +36,14 @@ class DataFolder:
         channels, positions = read_positions(path)
         labels = _read_labels(path, {name: len(ema) for name, ema in positions.items()})
         # In Kaldi, an utterance that is its own speaker has none that is known.
-        speakers = {n: who for n, who in _optional_table(path / "utt2spk").items() if who != n}
+        speakers = {n: who for n, who in read_optional_table(path / "utt2spk").items() if who != n}
         utterances = (Utterance(n, positions[n], labels[n], speakers.get(n, "")) for n in positions)
         data = cls(path, channels, tuple(utterances))
         data.audio()  # refuses commands, even for a model that needs no audio
         return data
 
     def audio(self) -> dict[str, Path]:
-        table = _optional_table(self.path / AUDIO_TABLE)
+        table = read_optional_table(self.path / AUDIO_TABLE)
         for name, location in table.items():
             if location.endswith("|") or location.startswith("|"):
                 raise UserError(
@@ -49,7 +55,9 @@ class DataFolder:
         """Where each utterance's last phone and its labels ended, before stage 1 cut them."""
         file = self.path / LABEL_ENDS_TABLE
         try:
-            pairs = {name: map(float, text.split()) for name, text in _optional_table(file).items()}
+            pairs = {
+                name: map(float, text.split()) for name, text in read_optional_table(file).items()
+            }
             return {name: (spoken, labelled) for name, (spoken, labelled) in pairs.items()}
         except ValueError:
             raise UserError(f"{file}: expected an id and two times on each line.") from None
@@ -86,10 +94,6 @@ class DataFolder:
             digest.update(repr((each.name, each.labels.phones, each.labels.durations)).encode())
             digest.update(each.ema.tobytes())
         return digest.hexdigest()
-
-
-def _optional_table(path: Path) -> dict[str, str]:
-    return read_table(path) if path.exists() else {}
 
 
 def _read_labels(folder: Path, frames: dict[str, int]) -> dict[str, TimedPhones]:

@@ -24,6 +24,10 @@ def read_table(path: Path) -> dict[str, str]:
     return table
 
 
+def read_optional_table(path: Path) -> dict[str, str]:
+    return read_table(path) if path.exists() else {}
+
+
 def write_table(path: Path, table: Mapping[str, object]) -> None:
     write_text(path, "".join(f"{key} {value}\n" for key, value in table.items()))
 

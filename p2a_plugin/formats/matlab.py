@@ -35,6 +35,7 @@ def read_variables(path: Path) -> dict[str, Any]:
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
+@cached_by_file
 def read_mview(path: Path) -> Mview | None:
     """None for a file that holds no MVIEW array."""
     if path.suffix.lower() != ".mat":

@@ -16,7 +16,7 @@ from p2a_plugin.formats.data_folder import AUDIO_TABLE, LABEL_ENDS_TABLE, LSF_TA
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import write_matrices, write_table
-from p2a_plugin.formats.records import FRAME_RATE, Seconds, Utterance
+from p2a_plugin.formats.records import FRAME_RATE, Seconds, Utterance, column_numbers
 from p2a_plugin.stages.load import Loaded, load_all
 from p2a_plugin.stages.origin import Origin
 from p2a_plugin.stages.products import check_speech
@@ -133,7 +133,7 @@ def _report(problems: list[str], file: Path) -> None:
 def _ordered(loaded: Loaded, channels: tuple[str, ...]) -> Utterance:
     if loaded.channels == channels:
         return loaded.utterance
-    columns = [loaded.channels.index(name) for name in channels]
+    columns = column_numbers(loaded.channels, channels, loaded.recording.ema)
     return replace(loaded.utterance, ema=loaded.utterance.ema[:, columns])
 
 

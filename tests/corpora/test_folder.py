@@ -143,6 +143,18 @@ def test_a_moving_head_is_held_still_and_turned_to_its_bite_plane(workspace, fin
     assert_same(workspace, finished)
 
 
+def test_without_a_bite_plane_the_head_is_moved_to_its_first_pose(workspace, finished):
+    def write(stem, _, __, mm):
+        head = np.tile([[15, 0, 70], [-90, 70, 15], [-90, -70, 15]], (len(mm), 1, 1))
+        pose = int(stem.name[1:]) * np.array([0.03, 0.05, 0.02])
+        turned = np.concatenate([as_sensors(mm), head], 1) @ Rotation.from_rotvec(pose).as_matrix()
+        write_pos(stem.with_suffix(".pos"), turned + 40 * pose, 250)
+
+    replace_files(workspace, "*.csv", write)
+    describe(workspace, **NUMBERED, reference=[4, 5, 6])
+    assert_same(workspace, finished)
+
+
 def test_patterns_speakers_and_exclusions(workspace):
     for path in sorted(workspace.corpus.iterdir()):
         if path.suffix != ".txt":

@@ -1,0 +1,16 @@
+"""Means that leave drop-outs out."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """The mean along the first axis of what is not NaN, and NaN where nothing is left."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, 0, np.float64) / (~np.isnan(values)).sum(0)
+
+
+def utterance_means(positions: Iterable[np.ndarray]) -> np.ndarray:
+    """[utterances, channels], NaN where a channel has no position in an utterance."""
+    return np.array([known_mean(mm) for mm in positions])
