@@ -60,6 +60,9 @@ class _Recurrence(torch.autograd.Function):
             f"{ctx.cell.name}_backward", ctx.starts, ctx.gates, *transposed, d_out, d_gates, *states
         )
         # The nth recurrent matrix multiplies the nth state array.
-        d_products = d_gates.transpose(0, 1).split([matrix.shape[2] for matrix in weights], 2)
-        d_weights = (state.mT @ d for state, d in zip(states, d_products, strict=False))
+        by_network = len(weights[0]) // 2, -1
+        widths = [matrix.shape[2] for matrix in weights]
+        d_products = d_gates.unflatten(0, by_network).transpose(1, 2).split(widths, 3)
+        pairs = zip(states.unflatten(2, by_network).transpose(1, 2), d_products, strict=False)
+        d_weights = ((state.mT @ d).flatten(0, 1) for state, d in pairs)
         return None, None, None, d_gates, *d_weights

@@ -8,7 +8,8 @@ on the number of threads. All arrays are float32 and C-ordered; H is the number 
                                                 forward loop, and the gates' values on return
     out, d_out       [frames, 2, H]
     state arrays     [2, frames, H]             what the backward pass needs
-    weights          [2, inputs, outputs]       transposed for the backward loops
+    weights          [2 * networks, in, out]    transposed for the backward loops. Each network
+                                                takes an equal share of the utterances
 """
 
 from typing import Any
@@ -67,13 +68,14 @@ def copy(target: Array, source: Array) -> None:
 
 
 @_inline
-def walk(task: int, starts: Array, retrace: bool) -> tuple[Any, int, int, int]:
-    """A task's direction, and its frames as start, stop and step."""
+def walk(task: int, starts: Array, matrices: int, retrace: bool) -> tuple[Any, Any, int, int, int]:
+    """A task's direction, its weights, and its frames as start, stop and step."""
     utterance, direction = divmod(np.int64(task), 2)
     first, end = starts[utterance], starts[utterance + 1]
+    own = utterance // (2 * (starts.size - 1) // matrices) * 2 + direction
     if (direction == 1) != retrace:
-        return direction, end - 1, first - 1, -1
-    return direction, first, end, 1
+        return direction, own, end - 1, first - 1, -1
+    return direction, own, first, end, 1
 
 
 @_kernel
@@ -82,20 +84,20 @@ def gru_forward(
 ) -> None:
     size = out.shape[2]
     for task in prange(2 * (starts.size - 1)):
-        d, start, stop, step = walk(task, starts, False)
+        d, own, start, stop, step = walk(task, starts, len(w_n), False)
         h, hr, n = np.zeros(size, F), np.empty(size, F), np.empty(size, F)
         zr = np.empty(2 * size, F)
         for t in range(start, stop, step):
             g = gates[t, d]
             copy(before[d, t], h)
             copy(zr, g)
-            add_product(zr, h, w_zr[d])
+            add_product(zr, h, w_zr[own])
             for j in range(2 * size):
                 zr[j] = sigmoid(zr[j])
             for j in range(size):
                 hr[j] = h[j] * zr[size + j]
             copy(n, g[2 * size :])
-            add_product(n, hr, w_n[d])
+            add_product(n, hr, w_n[own])
             for j in range(size):
                 n[j] = tanh(n[j])
                 h[j] = zr[j] * h[j] + (F(1) - zr[j]) * n[j]
@@ -118,7 +120,7 @@ def gru_backward(
 ) -> None:
     size = d_out.shape[2]
     for task in prange(2 * (starts.size - 1)):
-        d, start, stop, step = walk(task, starts, True)
+        d, own, start, stop, step = walk(task, starts, len(w_n), True)
         dh, dhr, dn = np.zeros(size, F), np.empty(size, F), np.empty(size, F)
         dzr = np.empty(2 * size, F)
         for t in range(start, stop, step):
@@ -129,12 +131,12 @@ def gru_backward(
                 dzr[j] = e * (h[j] - n) * z * (F(1) - z)
                 dh[j] = e * z
                 dhr[j] = 0
-            add_product(dhr, dn, w_n[d])
+            add_product(dhr, dn, w_n[own])
             for j in range(size):
                 r = g[size + j]
                 dzr[size + j] = dhr[j] * h[j] * r * (F(1) - r)
                 dh[j] += dhr[j] * r
-            add_product(dh, dzr, w_zr[d])
+            add_product(dh, dzr, w_zr[own])
             copy(d_gates[t, d, : 2 * size], dzr)
             copy(d_gates[t, d, 2 * size :], dn)
 
@@ -145,14 +147,14 @@ def lstm_forward(
 ) -> None:
     size = out.shape[2]
     for task in prange(2 * (starts.size - 1)):
-        d, start, stop, step = walk(task, starts, False)
+        d, own, start, stop, step = walk(task, starts, len(w), False)
         h, c, a = np.zeros(size, F), np.zeros(size, F), np.empty(4 * size, F)
         i, f, o, n = a[:size], a[size : 2 * size], a[2 * size : 3 * size], a[3 * size :]
         for t in range(start, stop, step):
             copy(before[d, t], h)
             copy(memory_before[d, t], c)
             copy(a, gates[t, d])
-            add_product(a, h, w[d])
+            add_product(a, h, w[own])
             for j in range(3 * size):
                 a[j] = sigmoid(a[j])
             for j in range(size):
@@ -176,7 +178,7 @@ def lstm_backward(
 ) -> None:
     size = d_out.shape[2]
     for task in prange(2 * (starts.size - 1)):
-        d, start, stop, step = walk(task, starts, True)
+        d, own, start, stop, step = walk(task, starts, len(w), True)
         dh, dc, da = np.zeros(size, F), np.zeros(size, F), np.empty(4 * size, F)
         di, df, do, dn = da[:size], da[size : 2 * size], da[2 * size : 3 * size], da[3 * size :]
         for t in range(start, stop, step):
@@ -194,5 +196,5 @@ def lstm_backward(
                 df[j] = dc[j] * c[j] * f[j] * (F(1) - f[j])
                 dc[j] *= f[j]
                 dh[j] = 0
-            add_product(dh, da, w[d])
+            add_product(dh, da, w[own])
             copy(d_gates[t, d], da)

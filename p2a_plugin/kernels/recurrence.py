@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from itertools import batched
 
 import torch
 from torch import Tensor
@@ -23,15 +24,18 @@ def recur(
     Args:
         projected: [frames, 2, gates * units], the input's share of every gate, bias included.
             Utterances lie end to end. It may be overwritten, to save a copy.
-        weights: one [2, units, n * units] matrix for each n in `cell.gates_per_matrix`.
+        weights: one [2, units, n * units] matrix for each n in `cell.gates_per_matrix`. Several
+            networks run side by side as [2 * networks, ...]. Each then takes an equal share of
+            the utterances, which must hold an equal share of the frames.
         lengths: the frames of each utterance.
     """
     # The compiled loops check no index.
-    units = weights[0].shape[1]
+    networks, units = len(weights[0]) // 2, weights[0].shape[1]
     expected = [(sum(lengths), 2, sum(cell.gates_per_matrix) * units)]
-    expected += [(2, units, gates * units) for gates in cell.gates_per_matrix]
+    expected += [(2 * networks, units, gates * units) for gates in cell.gates_per_matrix]
     shapes = [tuple(tensor.shape) for tensor in (projected, *weights)]
-    if shapes != expected or min(lengths) < 0:
+    shares = {sum(share) for share in batched(lengths, len(lengths) // networks)}
+    if shapes != expected or min(lengths) < 0 or len(lengths) % networks or len(shares) > 1:
         raise ValueError(f"expected shapes {expected} for lengths {lengths}, not {shapes}")
     suits_triton = projected.is_cuda and _HAS_TRITON and units <= _WIDEST_IN_TRITON
     if (projected.is_cpu or suits_triton) and projected.dtype == torch.float32:
