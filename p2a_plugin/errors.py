@@ -14,3 +14,8 @@ def first_few(names: Iterable[str], limit: int = 5) -> str:
     shown = ", ".join(islice(remaining, limit))
     hidden = sum(1 for _ in remaining)
     return f"{shown} and {hidden} more" if hidden else shown
+
+
+def describe(error: UserError | OSError) -> str:
+    named = isinstance(error, OSError) and error.filename
+    return f"{error.filename}: {error.strerror}." if named else str(error)  # type: ignore[union-attr]

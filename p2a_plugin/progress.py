@@ -4,14 +4,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tqdm import tqdm
-
 
 def progress[T](items: Iterable[T], title: str, total: int | None = None) -> Iterable[T]:
-    return tqdm(items, title, total, leave=False, file=sys.__stderr__, disable=None, delay=1)
+    if not (sys.__stderr__ and sys.__stderr__.isatty()):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, title, total, leave=False, file=sys.__stderr__, delay=1)
 
 
 def byte_progress(blocks: Iterable[bytes], title: str, done: int, total: int) -> Iterator[bytes]:
+    from tqdm import tqdm
+
     units: dict[str, Any] = {"unit": "B", "unit_scale": True, "initial": done}
     with tqdm(desc=title, total=total or None, file=sys.__stderr__, disable=None, **units) as bar:
         for block in blocks:

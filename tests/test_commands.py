@@ -65,7 +65,8 @@ def test_each_recipe_runs_from_its_own_folder(tmp_path, corpus):
         ("--corpus timit", "demo folder hprc mngu0"),
         ("--corpus mngu0", "MNGU0 is not set"),
         ("--corpus folder", "--corpus_dir DIR"),
-        ("--skip_upload_hf false", "no stage 10"),
+        ("--skip_upload_hf false", "--hf_repo USER/NAME"),
+        ("--stage 10 --hf_repo a/b", "only with --skip_upload_hf false"),
         ("--python /bin/false", "lacks p2a_plugin"),
     ],
 )

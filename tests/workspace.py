@@ -30,6 +30,18 @@ class Workspace:
         self.configure(**{"model_conf": model, "max_epoch": 3} | settings)
         return self
 
+    def use(self, name, **settings):
+        """A shipped config, at the size of a test."""
+        self.config.write_text((ROOT / "conf" / name).read_text())
+        model = yaml.safe_load(self.config.read_text())["model_conf"]
+        model |= {"units": 12} if "units" in model else {}
+        self.configure(**{"model_conf": model, "max_epoch": 2} | settings)
+        return self
+
+    @property
+    def packed(self):
+        return self.experiment / "p2a_tiny.zip"
+
     def options(self):
         return [
             *("--corpus_dir", self.corpus, "--train_config", self.config, "--nj", 1),

@@ -6,10 +6,16 @@ import sys
 from collections.abc import Sequence
 
 from p2a_plugin import __version__
-from p2a_plugin.errors import UserError
+from p2a_plugin.errors import UserError, describe
 
 _COMMANDS = {
+    "predict": "positions in mm from label files or audio",
+    "say": "positions in mm from English text",
+    "animate": "a trajectory as a moving side view of the mouth",
+    "score": "any system's trajectories against recordings",
+    "export": "a BRNN as ONNX",
     "stage": "run one stage of a recipe (run.sh calls this)",
+    "study": "run a grid of trainings (run.sh --study calls this)",
     "train": "ESPnet's own command line for the task, with --print_config",
 }
 
@@ -18,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="p2a",
         description="Predict how the tongue, lips and jaw move in speech.",
-        epilog="commands:\n" + "\n".join(f"  {name}  {text}" for name, text in _COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:9}{text}" for name, text in _COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"p2a {__version__}")
@@ -29,14 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         importlib.import_module(f"p2a_plugin.bin.p2a_{args.command}").main(args.options)
-    except UserError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 1
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}." if error.filename else error
-        print(f"Error: {cause}", file=sys.stderr)
+    except (UserError, OSError) as error:
+        print(f"Error: {describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Stopped. The same command carries on from here.", file=sys.stderr)
+        resumes = " The same command carries on from here." * (args.command in ("stage", "study"))
+        print(f"Stopped.{resumes}", file=sys.stderr)
         return 130
     return 0

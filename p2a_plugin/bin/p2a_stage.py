@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from p2a_plugin.stages.recipe import Recipe, add_options
 
-STAGES = ("prepare", "check", "dump", "tokens", "stats", "train", "infer", "score", "pack")
+STAGES = "prepare check dump tokens stats train infer score pack upload".split()
 
 
 class _Terminal(logging.Formatter):
@@ -24,10 +24,14 @@ def get_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(cmd: Sequence[str] | None = None) -> None:
-    args = get_parser().parse_args(cmd)
+def log_to_terminal() -> None:
     log, handler = logging.getLogger("p2a_plugin"), logging.StreamHandler()
     handler.setFormatter(_Terminal())
     log.handlers = [handler]
     log.setLevel(logging.INFO)
+
+
+def main(cmd: Sequence[str] | None = None) -> None:
+    args = get_parser().parse_args(cmd)
+    log_to_terminal()
     importlib.import_module(f"p2a_plugin.stages.{args.stage}").run(Recipe.from_args(args))

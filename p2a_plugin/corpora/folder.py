@@ -15,11 +15,9 @@ from p2a_plugin.corpora.description import FILE_NAME, Description
 from p2a_plugin.corpora.listing import by_id, utterance_id
 from p2a_plugin.corpora.sensors import SensorReader
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.ctm import read_ctm
-from p2a_plugin.formats.labels import checked_segments, read_lab
+from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.records import Segment
-from p2a_plugin.formats.textgrid import read_textgrid
 
 _FIELDS = {
     "{id}": "(?P<id>[^/]+)",
@@ -44,7 +42,7 @@ def find(options: CorpusOptions) -> Corpus:
         return next(filter(None, (by_id(files, *group) for group in groups)), {})
 
     ema = kind(described.files.ema, listing.EMA_SUFFIXES)
-    labels = _with_ctm_ids(kind(described.files.labels, listing.LABEL_SUFFIXES))
+    labels = listing.with_ctm_ids(kind(described.files.labels, listing.LABEL_SUFFIXES))
     audio = kind(described.files.audio, listing.AUDIO_SUFFIXES)
     if not ema:
         raise UserError(
@@ -88,13 +86,7 @@ def read_labels(recording: Recording, tier: str | None = None) -> list[Segment] 
     if path is None:
         mview = read_mview(recording.ema)
         return mview.phones if mview else None
-    if path.suffix.lower() == ".textgrid":
-        return read_textgrid(path, tier)
-    if path.suffix.lower() != ".ctm":
-        return read_lab(path)
-    utterances = read_ctm(path)
-    only = next(iter(utterances.values()))
-    return checked_segments(utterances.get(recording.name, only), f"{path}, {recording.name}")
+    return read_label_file(path, tier, recording.name)
 
 
 def _matching(root: Path, pattern: str, speaker_of: dict[str, str]) -> dict[str, list[Path]]:
@@ -114,22 +106,6 @@ def _matching(root: Path, pattern: str, speaker_of: dict[str, str]) -> dict[str,
         found[name].append(path)
     if not found:
         raise UserError(f"{root / FILE_NAME}: no file fits {pattern}.")
-    return dict(found)
-
-
-def _with_ctm_ids(labels: dict[str, list[Path]]) -> dict[str, list[Path]]:
-    """A CTM file of several utterances stands for each of them."""
-    found = defaultdict(list)
-    for name, paths in labels.items():
-        for path in paths:
-            try:
-                ids = list(read_ctm(path)) if path.suffix.lower() == ".ctm" else []
-            except UserError:
-                if len(labels) == 1:
-                    raise
-                ids = []  # reading it again lists its fault among the others
-            for each in ids if len(ids) > 1 else [name]:
-                found[each].append(path)
     return dict(found)
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from p2a_plugin.corpora.corpus import CorpusOptions, Problem, Recording
 from p2a_plugin.errors import UserError, first_few
+from p2a_plugin.formats import audio
 from p2a_plugin.formats.archives import unpack, zip_members
+from p2a_plugin.formats.ctm import read_ctm
 from p2a_plugin.formats.files import read_lines
 
 type Files = Mapping[str, list[Path]]
@@ -18,7 +20,7 @@ type Files = Mapping[str, list[Path]]
 # In groups: a folder's first group that has any files is the one that is read.
 EMA_SUFFIXES = (".csv", ".ema"), (".pos", ".tsv", ".mat", ".npy")
 LABEL_SUFFIXES = (".textgrid",), (".lab",), (".ctm",)
-AUDIO_SUFFIXES = ((".wav", ".flac", ".sph"),)
+AUDIO_SUFFIXES = (audio.AUDIO_SUFFIXES,)
 _SUFFIXES = {each for group in (*EMA_SUFFIXES, *LABEL_SUFFIXES, *AUDIO_SUFFIXES) for each in group}
 
 
@@ -128,3 +130,19 @@ def match(
         if "ema" in paths:
             recordings[name] = Recording(name, speakers[name], **paths)  # type: ignore[arg-type]
     return recordings, problems
+
+
+def with_ctm_ids(labels: dict[str, list[Path]]) -> dict[str, list[Path]]:
+    """A CTM file of several utterances stands for each of them."""
+    found = defaultdict(list)
+    for name, paths in labels.items():
+        for path in paths:
+            try:
+                ids = list(read_ctm(path)) if path.suffix.lower() == ".ctm" else []
+            except UserError:
+                if len(labels) == 1:
+                    raise
+                ids = []  # reading it again lists its fault among the others
+            for each in ids if len(ids) > 1 else [name]:
+                found[each].append(path)
+    return dict(found)

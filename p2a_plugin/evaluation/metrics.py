@@ -6,6 +6,7 @@ Utterances come with their outer silence already cut, and one prediction of the 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,10 @@ class Scores:
     def select(self, columns: list[int]) -> "Scores":
         return Scores(*(values[columns] for values in vars(self).values()))
 
+    def by_name(self, channels: Sequence[str]) -> dict[str, Any]:
+        each = {name: self.channel(column) for column, name in enumerate(channels)}
+        return {**self.overall(), "channels": each}
+
     def channel(self, column: int) -> dict[str, float | None]:
         return {name: _number(values[column]) for name, values in vars(self).items()}
 
@@ -46,8 +51,15 @@ def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) ->
 
 def rmse(references: Sequence[np.ndarray], predictions: Sequence[np.ndarray]) -> np.ndarray:
     """[channels]: the mean of the utterances' RMSEs."""
+    return known_mean(utterance_rmse(references, predictions))
+
+
+def utterance_rmse(
+    references: Sequence[np.ndarray], predictions: Sequence[np.ndarray]
+) -> np.ndarray:
+    """[utterances, channels]."""
     pairs = zip(references, predictions, strict=True)
-    return known_mean(np.sqrt([known_mean((ours - theirs) ** 2) for theirs, ours in pairs]))
+    return np.sqrt([known_mean((ours - theirs) ** 2) for theirs, ours in pairs])
 
 
 def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:

@@ -1,14 +1,17 @@
-"""HTML pages that need no other file and no network, and the SVG figures within them."""
+"""Figures in one style: as files, or as SVG for pages that need no other file."""
 
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import wraps
+from pathlib import Path
 
-import jinja2
 import matplotlib
 from matplotlib.figure import Figure
+
+from p2a_plugin.formats.files import replacing
 
 BLUE, RED, FAINT = "#0b62a4", "#d1495b", "#c4c9cf"
 WIDTH = 10.0
@@ -29,16 +32,24 @@ def svg[**P](draw: Callable[P, Figure]) -> Callable[P, str]:
     @wraps(draw)
     def address(*args: P.args, **kwargs: P.kwargs) -> str:
         image = io.BytesIO()
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+        with _styled():
             draw(*args, **kwargs).savefig(image, format="svg", dpi=150, metadata={"Date": None})
         return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
     return address
 
 
-def render(template: str, **values: object) -> str:
-    """`template` is a path within the package."""
-    loader = jinja2.PackageLoader("p2a_plugin", ".")
-    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    return pages.get_template(template).render(**values)
+def save_figure(paths: Iterable[Path], draw: Callable[..., Figure], *arguments: object) -> None:
+    """In the format of each path's suffix."""
+    with _styled():
+        figure = draw(*arguments)
+        for path in paths:
+            with replacing(path) as scratch:
+                figure.savefig(scratch, format=path.suffix[1:], dpi=110)
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield

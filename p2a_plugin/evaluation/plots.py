@@ -30,7 +30,7 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
     best = series["epoch"][int(np.argmin(series["valid_loss"]))]
     losses.axvline(best, color=FAINT, zorder=0, label=f"best epoch: {best}")
     losses.legend()
-    if "valid_rmse_mm" in series:
+    if "active_networks" in series:
         losses.set(ylabel="negative log likelihood")
         side.plot(series["epoch"], series["valid_rmse_mm"], ".-", color=_REFERENCE)
         side.set(ylabel="validation RMSE (mm)")

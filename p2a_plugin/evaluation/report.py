@@ -6,9 +6,9 @@ import numpy as np
 
 from p2a_plugin.evaluation import plots, tables
 from p2a_plugin.evaluation.metrics import score
-from p2a_plugin.evaluation.pages import render
 from p2a_plugin.evaluation.results import Results, SetResult
 from p2a_plugin.features.means import known_mean
+from p2a_plugin.formats.html import render
 
 
 def report_html(results: Results) -> str:

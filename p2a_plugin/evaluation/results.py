@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.evaluation.baselines import Baselines
-from p2a_plugin.evaluation.metrics import Scores, coverage, phone_errors, score
+from p2a_plugin.evaluation.metrics import coverage, phone_errors, score
 from p2a_plugin.evaluation.published import Published
 from p2a_plugin.formats.records import Prediction, Utterance, coil_of
 
@@ -62,18 +62,14 @@ def score_set(
     """The figures of scores.json."""
 
     def summary(trajectories: Sequence[np.ndarray]) -> dict[str, Any]:
-        return figures(score(utterances, trajectories))
-
-    def figures(scores: Scores) -> dict[str, Any]:
-        by_name = {name: scores.channel(column) for column, name in enumerate(channels)}
-        return {**scores.overall(), "channels": by_name}
+        return score(utterances, trajectories).by_name(channels)
 
     trivial = {"training_mean": summary([baselines.training_mean(each) for each in utterances])}
     if baselines.phone_means:
         by_phone = summary([baselines.phone_mean(each) for each in utterances])
         trivial = {"phone_mean": by_phone | {"smoothing_ms": baselines.smoothing_ms}} | trivial
     model = score(utterances, predicted.ema)
-    scores: dict[str, Any] = figures(model) | {
+    scores: dict[str, Any] = model.by_name(channels) | {
         "utterances": len(utterances),
         "frames": sum(len(each.ema) for each in utterances),
         "phones": phone_errors(utterances, predicted.ema) if baselines.phone_means else {},

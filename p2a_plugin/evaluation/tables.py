@@ -37,9 +37,9 @@ class Table:
 
     def as_markdown(self) -> str:
         rule = ["---"] * self.name_columns + ["---:"] * (len(self.header) - self.name_columns)
-        lines = [map(_markdown, self.header), rule, *(map(_markdown, row) for row in self.rows)]
+        lines = [map(markdown, self.header), rule, *(map(markdown, row) for row in self.rows)]
         body = (f"|{'|'.join(line)}|" for line in lines)
-        return "\n".join([f"### {_markdown(self.title)}", "", *body])
+        return "\n".join([f"### {markdown(self.title)}", "", *body])
 
 
 def summary_table(results: Results) -> Table:
@@ -96,6 +96,45 @@ def mixture_table(results: Results, result: SetResult) -> Table | None:
     return Table(f"{result.name}: RMSE (mm) by number of mixtures{simulated}", header, rows)
 
 
+def phonetic_tables(results: Results, result: SetResult) -> list[Table]:
+    """The derived measures, the closures in stops, and the duration model."""
+    scores, name = result.scores, result.name + ", simulated" * results.simulated
+    measures = [
+        [key, each["unit"], figure(each["rmse"]), figure(each["pearson"])]
+        for key, each in scores["measures"].items()
+        if not key.endswith("_velocity")
+    ]
+    closures = [
+        [place, str(each["stops"]), f"{each['closed_mm']:.1f}"]
+        + [f"{each[key]:.0%}" for key in ("reference_closed", "closed")]
+        + [figure(each["undershoot_mm"])]
+        for place, each in scores["closures"].items()
+    ]
+    closing = [
+        "stops of the",
+        "count",
+        "closed within (mm)",
+        "reference",
+        "model",
+        "undershoot (mm)",
+    ]
+    lengths = [f"{value:.1f}" for value in scores.get("durations", {}).values()]
+    timing = [list(row) for row in zip(["duration model", "phone mean"], lengths, strict=False)]
+    tables = [
+        Table(f"{name}: derived measures", ["measure", "unit", "RMSE", "r"], measures, 2),
+        Table(f"{name}: stops that reach their closure", closing, closures),
+        Table(f"{name}: phone durations for text", ["predictor", "RMSE (ms)"], timing),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def comparison_table(title: str, scores: dict[str, Any]) -> Table:
+    rows = [
+        [name, *_figures(each)] for name, each in [*scores["channels"].items(), ("mean", scores)]
+    ]
+    return Table(title, ["channel", *_MEASURES.values()], rows)
+
+
 def _set_tables(results: Results) -> list[Table]:
     makers = channel_table, mixture_table
     return [table for each in results.sets for make in makers if (table := make(results, each))]
@@ -116,19 +155,24 @@ def environments() -> dict[str, str]:
 
 
 def terminal_text(results: Results) -> str:
-    tables = [*_set_tables(results), summary_table(results)]
+    tables = [
+        *phonetic_tables(results, results.sets[-1]),
+        *_set_tables(results),
+        summary_table(results),
+    ]
     return "\n\n".join([*(table.as_text() for table in tables), *all_notes(results)])
 
 
 def results_markdown(results: Results) -> str:
     tables = [summary_table(results), *_set_tables(results)]
+    tables += [table for each in results.sets for table in phonetic_tables(results, each)]
     blocks = [
         "# RESULTS",
         "## Environments",
         "\n".join(f"- {name}: `{value}`" for name, value in environments().items()),
-        f"## {_markdown(results.tag)}",
-        _markdown(f"Weights: {results.weights}."),
-        *map(_markdown, all_notes(results)),
+        f"## {markdown(results.tag)}",
+        markdown(f"Weights: {results.weights}."),
+        *map(markdown, all_notes(results)),
         *(table.as_markdown() for table in tables),
     ]
     return "\n\n".join(blocks) + "\n"
@@ -146,6 +190,6 @@ def _published(results: Results, result: SetResult) -> Published | None:
     return results.published if result.name == "test" else None
 
 
-def _markdown(text: str) -> str:
+def markdown(text: str) -> str:
     """Users' names stay text. An underscore inside a word is no markup, and is left readable."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

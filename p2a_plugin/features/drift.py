@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.means import utterance_means
@@ -34,6 +33,8 @@ def sessions(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
 
 def trend(means: np.ndarray, width: float = DEFAULT_WIDTH) -> np.ndarray:
     """[utterances, channels] through a Gaussian window. NaN where no known mean is in reach."""
+    from scipy.ndimage import gaussian_filter1d  # slow to import, and prediction needs none
+
     sums, counts = (
         gaussian_filter1d(each, min(width, 100 * len(means)), 0, mode="constant")
         for each in (np.nan_to_num(means), np.isfinite(means).astype(float))

@@ -1,8 +1,10 @@
 """Timed phones on the frame grid, their outer silence, and their token numbers."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -62,6 +64,24 @@ def speech_span(labels: TimedPhones) -> tuple[TimedPhones, slice]:
     return speech, slice(start, start + speech.frame_count)
 
 
+def stretches(labels: TimedPhones, longest_pause: int) -> list[slice]:
+    """The frames of speech, split at each pause of more frames than `longest_pause`."""
+    found: list[slice] = []
+    for phone, length, end in zip(labels.phones, labels.durations, labels.edges[1:], strict=True):
+        if length and not is_silence(phone):
+            goes_on = found and end - length - found[-1].stop <= longest_pause
+            start = found.pop().start if goes_on else end - length
+            found.append(slice(start, end))
+    return found
+
+
+def phones_within(labels: TimedPhones, frames: slice) -> TimedPhones:
+    edges = labels.edges
+    first, end = bisect_right(edges, frames.start) - 1, bisect_left(edges, frames.stop)
+    kept = [frames.start, *edges[first + 1 : end], frames.stop]
+    return TimedPhones(labels.phones[first:end], tuple(b - a for a, b in pairwise(kept)))
+
+
 def trim_silence(utterance: Utterance) -> Utterance:
     labels, frames = speech_span(utterance.labels)
     return replace(utterance, ema=utterance.ema[frames], labels=labels)
@@ -88,14 +108,16 @@ class Vocabulary:
     def of(cls, labels: Iterable[TimedPhones]) -> "Vocabulary":
         return cls([UNKNOWN, *sorted(phone_set(labels) - {UNKNOWN})])
 
+    def numbers(self, phones: Iterable[str]) -> np.ndarray:
+        return np.array([self._numbers.get(phone, 0) for phone in phones], np.int64)
+
     def frames(self, labels: TimedPhones) -> np.ndarray:
         """Int64 [frames]."""
-        numbers = [self._numbers.get(phone, 0) for phone in labels.phones]
-        return np.repeat(np.array(numbers, np.int64), labels.durations)
+        return self.numbers(labels.phones).repeat(labels.durations)
 
 
 def unseen_phones_note(set_name: str, phones: list[str]) -> str:
     return (
         f"{set_name} has phones that were never seen in training, "
-        f"each predicted as an average phone: {' '.join(phones)}"
+        f"each predicted as an average phone, or from its phonological features: {' '.join(phones)}"
     )

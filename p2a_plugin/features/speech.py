@@ -1,15 +1,11 @@
 """A data folder's acoustic features, frame for frame with its EMA between the outer silences."""
 
 import hashlib
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import batched
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.features.frontend import CORPUS_LSF, LSF_WIDTH, Frontend
@@ -18,14 +14,14 @@ from p2a_plugin.formats.data_folder import AUDIO_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.files import file_digest
 from p2a_plugin.formats.kaldi import read_matrix, read_optional_table
 from p2a_plugin.formats.records import Utterance
-
-# Enough to keep the threads busy, and few enough that a corpus is never in memory at once.
-_UTTERANCES_A_THREAD = 32
+from p2a_plugin.threads import in_threads
 
 
 class Speech:
     def __init__(self, data: DataFolder, frontend: Frontend) -> None:
         self.data, self.frontend = data, frontend
+        # Where stage 3 has left an utterance's features already: the scp, and its entry.
+        self.dumped: dict[str, tuple[Path, str]] = {}
         self._given = frontend.name == CORPUS_LSF
         self._table = data.path / (LSF_TABLE if self._given else AUDIO_TABLE)
         self._locations = read_optional_table(self._table)
@@ -39,7 +35,7 @@ class Speech:
     @cached_property
     def digest(self) -> str:
         """Changes with the recordings' contents, and not with where they are stored."""
-        digest = hashlib.sha256(repr(self.frontend).encode())
+        digest = hashlib.sha256(self.frontend.folder_name.encode())
         for each in self.data.utterances:
             if self._given:
                 digest.update(self._corpus_lsf(each).tobytes())
@@ -48,17 +44,15 @@ class Speech:
         return digest.hexdigest()
 
     def features(self, jobs: int | None) -> Iterator[np.ndarray]:
-        """Float32 [frames, width] for each utterance. `jobs` threads run, or one a core."""
-        threads = jobs or os.cpu_count() or 1
-        with ThreadPoolExecutor(threads) as pool:
-            for group in batched(self.data.utterances, _UTTERANCES_A_THREAD * threads):
-                # BLAS would start threads of its own inside each of ours.
-                with threadpool_limits(1, "blas"):
-                    matrices = list(pool.map(self._features, group))
-                yield from matrices
+        """Each utterance's, between its outer silences. `jobs` threads run, or one a core."""
+        utterances, jobs = self.data.utterances, self.frontend.threads(jobs)
+        return in_threads(lambda n: self.extract(n, speech_span(n.labels)[1]), utterances, jobs)
 
-    def _features(self, utterance: Utterance) -> np.ndarray:
-        frames = speech_span(utterance.labels)[1]
+    def extract(self, utterance: Utterance, frames: slice) -> np.ndarray:
+        """Float32 [rows, width]."""
+        if utterance.name in self.dumped and frames == speech_span(utterance.labels)[1]:
+            scp, location = self.dumped[utterance.name]
+            return read_matrix(scp, utterance.name, location)
         if self._given:
             return self._corpus_lsf(utterance)[frames]
         return self.frontend.extract(self._audio(utterance), frames)

@@ -66,7 +66,8 @@ def _start_end_phone(path: Path) -> list[Segment]:
         unit = _HTK_UNITS_A_SECOND
         return [Segment(each.start / unit, each.end / unit, each.phone) for each in segments]
     whole = all(time.is_integer() for time in times)
-    if last > (_LONGEST_IN_WHOLE_SECONDS if whole else LONGEST_UTTERANCE):
+    too_slow = last > _LONGEST_IN_WHOLE_SECONDS * len(segments)
+    if too_slow or last > (_LONGEST_IN_WHOLE_SECONDS if whole else LONGEST_UTTERANCE):
         raise UserError(
             f"{path}: its times run to {last:g}, which fits neither seconds nor HTK's 100 ns. "
             "Write them in seconds, with a decimal point."

@@ -1,6 +1,8 @@
-"""The ESPnet model zoo zip that holds a config and its weights."""
+"""ESPnet's model zoo layout: a config and its weights, as a zip or unpacked into a folder."""
 
 import zipfile
+import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +14,53 @@ from p2a_plugin.formats.files import parse_yaml, replacing
 from p2a_plugin.formats.records import FRAME_RATE
 
 FORMAT_VERSION = 1
-_CONFIG, _WEIGHTS, _META = "config.yaml", "model.pth", "meta.yaml"
+FILES = META, CONFIG, WEIGHTS, SPEAKER = "meta.yaml", "config.yaml", "model.pth", "speaker.json"
+_LARGEST_GB = 2
 
 
-def read_packed(path: Path) -> tuple[dict[str, Any], bytes]:
-    """The config, and the weights as torch saved them."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            config, weights = parse_yaml(archive.read(_CONFIG), path), archive.read(_WEIGHTS)
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise UserError(f"{path}: not a model packed by stage 9: {error}.") from None
-    if (version := config.get("format_version")) != FORMAT_VERSION:
-        raise UserError(f"{path}: has format {version}; this release reads {FORMAT_VERSION}.")
-    return config, weights
+@dataclass(frozen=True)
+class Packed:
+    config: dict[str, Any]
+    # As torch saved them.
+    weights: bytes
+    # JSON.
+    speaker: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "Packed":
+        try:
+            text, *others = (_member(path, name) for name in (CONFIG, WEIGHTS, SPEAKER))
+        except (zipfile.BadZipFile, zlib.error, KeyError, FileNotFoundError) as error:
+            raise UserError(f"{path}: not a model packed by stage 9: {error}.") from None
+        config = parse_yaml(text, path)
+        if (version := config.get("format_version")) != FORMAT_VERSION:
+            raise UserError(f"{path}: has format {version}; this release reads {FORMAT_VERSION}.")
+        if (config.get("frame_rate"), config.get("unit")) != (FRAME_RATE, "mm"):
+            raise UserError(f"{path}: the config must give frame_rate {FRAME_RATE} and unit mm.")
+        return cls(config, *others)
+
+    def files(self) -> dict[str, bytes]:
+        """They name no file outside themselves."""
+        header = {"format_version": FORMAT_VERSION, "frame_rate": FRAME_RATE, "unit": "mm"}
+        meta = {
+            "files": {"model_file": WEIGHTS, "speaker_file": SPEAKER},
+            "yaml_files": {"train_config": CONFIG},
+            "p2a_plugin": __version__,
+        }
+        config = yaml.safe_dump(header | self.config, sort_keys=False, default_flow_style=None)
+        contents = yaml.safe_dump(meta).encode(), config.encode(), self.weights, self.speaker
+        return dict(zip(FILES, contents, strict=True))
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, content in self.files().items():
+                archive.writestr(name, content)
 
 
-def write_packed(path: Path, config: dict[str, Any], weights: bytes) -> None:
-    """The zip names no file outside itself."""
-    header = {"format_version": FORMAT_VERSION, "frame_rate": FRAME_RATE, "unit": "mm"}
-    meta = {
-        "files": {"model_file": _WEIGHTS},
-        "yaml_files": {"train_config": _CONFIG},
-        "p2a_plugin": __version__,
-    }
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(_META, yaml.safe_dump(meta))
-        archive.writestr(_CONFIG, yaml.safe_dump(header | config, sort_keys=False))
-        archive.writestr(_WEIGHTS, weights)
+def _member(path: Path, name: str) -> bytes:
+    if path.is_dir():
+        return (path / name).read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        if archive.getinfo(name).file_size > _LARGEST_GB * 10**9:
+            raise UserError(f"{path}: its {name} unpacks to more than {_LARGEST_GB} GB.")
+        return archive.read(name)

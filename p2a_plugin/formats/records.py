@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ FRAME_RATE = 200
 SILENCE = "sil"
 # The one phone of an utterance that has no labels, all of which counts as speech.
 UNLABELLED = "<unlabelled>"
-LONGEST_UTTERANCE: Seconds = 1800.0
+LONGEST_UTTERANCE: Seconds = 7200.0
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ class TimedPhones:
     @property
     def frame_count(self) -> int:
         return sum(self.durations)
+
+    @cached_property
+    def edges(self) -> list[int]:
+        """Each phone's first frame, and then the frame count."""
+        return [0, *accumulate(self.durations)]
 
 
 @dataclass(frozen=True)

@@ -1,77 +1,116 @@
-"""Trajectories in mm, from timed phones or from speech features."""
+"""Trajectories in mm, from timed phones or from speech. Stage 7 and `Articulator` share this."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.phones import Vocabulary, speech_span
-from p2a_plugin.formats.records import Prediction, TimedPhones
-from p2a_plugin.inference.spec import ModelSpec
+from p2a_plugin.features.phones import phones_within, stretches
+from p2a_plugin.features.windows import join, windows
+from p2a_plugin.formats.records import FRAME_RATE, SILENCE, UNLABELLED, Prediction, TimedPhones
 from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.threads import in_threads
 
-# An utterance's labels, and the network's input for the frames between its outer silences.
-type _Example = tuple[TimedPhones, np.ndarray]
+BATCH_FRAMES = 20_000
+# A longer pause lies between utterances, which no network has learnt.
+_LONGEST_PAUSE = 2 * FRAME_RATE
+# These bound the memory of a long input.
+_WINDOW, _OVERLAP = 60 * FRAME_RATE, 4 * FRAME_RATE
+
+# A piece's frames, and the network's input for them.
+type _Example = tuple[int, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One utterance. Its labels must hold some speech, if only UNLABELLED."""
+
+    labels: TimedPhones
+    # The features of the given frames, for a model with a front end.
+    speech: Callable[[slice], np.ndarray] | None = None
 
 
 def predict(
     model: TrainedModel,
-    utterances: Iterable[TimedPhones],
-    batch_frames: int,
-    speech: Iterable[np.ndarray] = (),
+    sources: Sequence[Source],
+    batch_frames: int = BATCH_FRAMES,
+    jobs: int | None = None,
+    variants: bool = False,
 ) -> Iterator[Prediction[np.ndarray]]:
-    """Every frame of each utterance, which must hold some speech.
+    """Every frame of each source. `jobs` threads extract features.
 
-    For a model with a front end, `speech` has each one's features between its outer silences.
-    The network never saw those silences, so there the nearest prediction is held.
+    The network sees only speech and short pauses. Before and after them the nearest prediction is
+    held, and a long pause is bridged by a straight line.
     """
-    normaliser = model.spec.normaliser
+    spec = model.spec
+    # Phones alone say nothing about a pause, unless training had some.
+    longest_pause = _LONGEST_PAUSE if spec.frontend or SILENCE in spec.token_list else 0
+    plans = [
+        [
+            window
+            for stretch in stretches(each.labels, longest_pause)
+            for window in windows(stretch, _WINDOW, _OVERLAP)
+        ]
+        for each in sources
+    ]
+
+    def example(piece: tuple[Source, slice]) -> _Example:
+        source, frames = piece
+        speech = source.speech(frames) if source.speech else None
+        labels = (
+            None if UNLABELLED in source.labels.phones else phones_within(source.labels, frames)
+        )
+        return frames.stop - frames.start, spec.inputs(labels, speech)
+
+    pieces = ((each, frames) for each, plan in zip(sources, plans, strict=True) for frames in plan)
+    examples = in_threads(example, pieces, spec.frontend.threads(jobs) if spec.frontend else 1)
+    results = (
+        result
+        for batch in _batches(examples, batch_frames)
+        for result in _predict_batch(model, batch, variants)
+    )
+    for source, plan in zip(sources, plans, strict=True):
+        yield _whole(plan, list(islice(results, len(plan))), source.labels.frame_count)
+
+
+def _predict_batch(
+    model: TrainedModel, batch: list[_Example], variants: bool
+) -> Iterator[Prediction[np.ndarray]]:
+    normaliser, (lengths, inputs) = model.spec.normaliser, zip(*batch, strict=True)
     device = next(model.network.parameters()).device
-    for batch in _batches(_examples(model.spec, utterances, speech), batch_frames):
-        labels, inputs = zip(*batch, strict=True)
-        lengths = [len(each) for each in inputs]
-        with torch.no_grad():
-            joined = torch.from_numpy(np.concatenate(inputs)).to(device)
-            output = model.network.predict(joined, lengths)
-        ema = normaliser.to_mm(output.ema.cpu().numpy())
-        std = None if output.std is None else normaliser.distance_in_mm(output.std.cpu().numpy())
-        variants = {n: normaliser.to_mm(each.cpu().numpy()) for n, each in output.variants.items()}
-        for each, start in zip(labels, np.cumsum([0, *lengths]), strict=False):
-            span = speech_span(each)[1]
-            rows = start + np.arange(each.frame_count).clip(span.start, span.stop - 1) - span.start
-            yield Prediction(
-                ema[rows],
-                None if std is None else std[rows],
-                {name: mm[rows] for name, mm in variants.items()},
-            )
+    with torch.inference_mode():
+        joined = torch.from_numpy(np.concatenate(inputs)).to(device)
+        output = model.network.predict(joined, lengths, variants)
+    ema = normaliser.to_mm(output.ema.cpu().numpy())
+    std = None if output.std is None else normaliser.distance_in_mm(output.std.cpu().numpy())
+    others = {name: normaliser.to_mm(each.cpu().numpy()) for name, each in output.variants.items()}
+    for end, length in zip(np.cumsum(lengths), lengths, strict=True):
+        rows = slice(end - length, end)
+        own = {name: mm[rows] for name, mm in others.items()}
+        yield Prediction(ema[rows], None if std is None else std[rows], own)
 
 
-def _examples(
-    spec: ModelSpec, utterances: Iterable[TimedPhones], speech: Iterable[np.ndarray]
-) -> Iterator[_Example]:
-    if spec.frontend is None:
-        vocabulary = Vocabulary(spec.token_list)
-        yield from ((each, vocabulary.frames(speech_span(each)[0])) for each in utterances)
-        return
-    normaliser = spec.speech_normaliser
-    for labels, features in zip(utterances, speech, strict=True):
-        if features.shape[1] != len(normaliser.mean):
-            raise UserError(
-                f"The model takes {len(normaliser.mean)} features a frame, "
-                f"but the data have {features.shape[1]}."
-            )
-        yield labels, normaliser.normalise(features)
+def _whole(
+    plan: list[slice], parts: list[Prediction[np.ndarray]], count: int
+) -> Prediction[np.ndarray]:
+    stds = [each.std for each in parts if each.std is not None]
+    return Prediction(
+        join(plan, [each.ema for each in parts], count),
+        join(plan, stds, count) if stds else None,
+        {n: join(plan, [each.variants[n] for each in parts], count) for n in parts[0].variants},
+    )
 
 
 def _batches(examples: Iterable[_Example], batch_frames: int) -> Iterator[list[_Example]]:
     batch: list[_Example] = []
     frames = 0
-    for labels, inputs in examples:
-        if batch and frames + len(inputs) > batch_frames:
+    for length, inputs in examples:
+        if batch and frames + length > batch_frames:
             yield batch
             batch, frames = [], 0
-        batch.append((labels, inputs))
-        frames += len(inputs)
+        batch.append((length, inputs))
+        frames += length
     if batch:
         yield batch

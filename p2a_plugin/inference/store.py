@@ -2,25 +2,28 @@
 
 import io
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_yaml
-from p2a_plugin.formats.packed import read_packed, write_packed
+from p2a_plugin.formats.packed import Packed
+from p2a_plugin.inference.speaker import Speaker
 from p2a_plugin.inference.spec import ModelSpec
 from p2a_plugin.models import Network
 
 # Saved weights carry the name that ESPnet's wrapper gives the network. The rest is the trainer's.
-_PREFIX = "network."
+PREFIX = "network."
 
 
 @dataclass(frozen=True)
 class TrainedModel:
     spec: ModelSpec
     network: Network
+    # Only a packed model has one.
+    speaker: Speaker | None = None
 
     @classmethod
     def from_files(cls, config: Path, weights: Path) -> "TrainedModel":
@@ -28,9 +31,10 @@ class TrainedModel:
         return cls._restore(spec, weights.read_bytes(), weights)
 
     @classmethod
-    def from_zip(cls, path: Path) -> "TrainedModel":
-        config, weights = read_packed(path)
-        return cls._restore(ModelSpec.from_config(config, path), weights, path)
+    def from_packed(cls, path: Path) -> "TrainedModel":
+        packed = Packed.read(path)
+        model = cls._restore(ModelSpec.from_config(packed.config, path), packed.weights, path)
+        return replace(model, speaker=Speaker.from_json(packed.speaker, path))
 
     @classmethod
     def _restore(cls, spec: ModelSpec, weights: bytes, source: Path) -> "TrainedModel":
@@ -39,14 +43,16 @@ class TrainedModel:
         except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError):
             raise UserError(f"{source}: the weights are damaged, or more than tensors.") from None
         network = spec.build_network(source)
-        own = {key.removeprefix(_PREFIX): state[key] for key in state if key.startswith(_PREFIX)}
+        own = {key.removeprefix(PREFIX): state[key] for key in state if key.startswith(PREFIX)}
         try:
             network.load_state_dict(own)
         except RuntimeError as error:
             raise UserError(f"{source}: the weights do not fit the config. {error}") from None
+        if not all(tensor.isfinite().all() for tensor in own.values()):
+            raise UserError(f"{source}: some weights are not finite.")
         return cls(spec, network.eval())
 
-    def pack(self, path: Path) -> None:
+    def packed(self, speaker: Speaker) -> Packed:
         weights = io.BytesIO()
-        torch.save(self.network.state_dict(prefix=_PREFIX), weights)
-        write_packed(path, self.spec.as_config(), weights.getvalue())
+        torch.save(self.network.state_dict(prefix=PREFIX), weights)
+        return Packed(self.spec.as_config(), weights.getvalue(), speaker.as_json())

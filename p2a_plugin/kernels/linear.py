@@ -59,6 +59,7 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         (inputs, weight), d = ctx.saved_tensors, _padded(d_out)
-        return _linear(d, weight.T)[: len(d_out)], _linear(inputs.T, d.T).T, d.sum(0)
+        d_inputs = _linear(d, weight.T)[: len(d_out)] if ctx.needs_input_grad[0] else None
+        return d_inputs, _linear(inputs.T, d.T).T, d.sum(0)

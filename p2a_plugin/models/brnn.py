@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from p2a_plugin.formats.records import Prediction
 from p2a_plugin.kernels.cells import CELLS, Cell
 from p2a_plugin.kernels.linear import FrameLinear
 from p2a_plugin.kernels.recurrence import recur
-from p2a_plugin.models.network import SequenceNetwork
+from p2a_plugin.models.network import check_count
+from p2a_plugin.models.sequence import SequenceNetwork
 
 # From [frames, 2, units] to [frames, width].
 MERGES: dict[str, Callable[[Tensor], Tensor]] = {
@@ -58,7 +58,10 @@ class BidirectionalLayer(nn.Module):
 
 
 class BRNN(SequenceNetwork):
-    """`layers` bidirectional layers of `units` a direction, each merged, then a linear output."""
+    """`layers` bidirectional layers of `units` a direction, each merged, then a linear output.
+
+    With `front_units`, a feed-forward layer of that width comes first.
+    """
 
     def __init__(
         self,
@@ -69,15 +72,27 @@ class BRNN(SequenceNetwork):
         layers: int = 2,
         units: int = 128,
         merge: str = "concat",
+        stride: int = 1,
+        front_units: int = 0,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
     ) -> None:
-        super().__init__()
+        super().__init__(stride)
         for key, name, choices in ("cell", cell, CELLS), ("merge", merge, MERGES):
             if name not in choices:
                 raise ValueError(f"{key} must be one of {', '.join(choices)}, not {name!r}")
-        for key, count in ("layers", layers), ("units", units):
-            if not isinstance(count, int) or count < 1:
-                raise ValueError(f"{key} must be a whole number above 0, not {count!r}")
-        self.merge = merge
+        check_count("layers", layers, 16)
+        check_count("units", units, 2048)
+        for key, rate in ("dropout", dropout), ("input_dropout", input_dropout):
+            if not (isinstance(rate, int | float) and 0 <= rate < 1):
+                raise ValueError(f"{key} must be at least 0 and under 1, not {rate!r}")
+        if (input_dropout or front_units) and num_tokens:
+            raise ValueError("input_dropout and front_units need speech or phone_inputs")
+        self.front = None
+        if front_units:
+            check_count("front_units", front_units, 2048)
+            self.front, num_features = FrameLinear(num_features, front_units), front_units
+        self.merge, self.dropout, self.input_dropout = merge, dropout, input_dropout
         merged = 2 * units if merge == "concat" else units
         gates = 2 * sum(CELLS[cell].gates_per_matrix) * units
         first = OneHotLinear(num_tokens, gates) if num_tokens else FrameLinear(num_features, gates)
@@ -87,20 +102,16 @@ class BRNN(SequenceNetwork):
         )
         self.output = nn.Linear(merged, num_channels)
 
-    def forward(self, inputs: Tensor, lengths: Sequence[int]) -> Tensor:
-        hidden = inputs
+    def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
+        hidden = self._dropped(inputs, self.input_dropout)
+        if self.front:
+            hidden = self._dropped(nn.functional.gelu(self.front(hidden)), self.dropout)
         for layer in self.layers:
-            hidden = MERGES[self.merge](layer(hidden, lengths))
+            hidden = self._dropped(MERGES[self.merge](layer(hidden, steps)), self.dropout)
         return self.output(hidden)
 
-    def predict(self, inputs: Tensor, lengths: Sequence[int]) -> Prediction[Tensor]:
-        return Prediction(self(inputs, lengths))
-
-    def loss(self, inputs: Tensor, target: Tensor, lengths: Sequence[int]) -> Tensor:
-        """Equation 5: squared error, averaged over an utterance's frames, summed over channels."""
-        present = ~target.isnan()
-        shares = torch.cat(
-            [part / part.sum(0).clamp(min=1) for part in present.split(list(lengths))]
-        )
-        error = self(inputs, lengths) - target.nan_to_num()
-        return (error.square() * shares).sum() / len(lengths)
+    def _dropped(self, values: Tensor, rate: float) -> Tensor:
+        if not (self.training and rate):
+            return values
+        # torch's own dropout draws its mask several times slower on a CPU.
+        return values * torch.rand_like(values).ge_(rate).div_(1 - rate)

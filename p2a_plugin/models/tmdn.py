@@ -15,7 +15,7 @@ from p2a_plugin.formats.records import Prediction
 from p2a_plugin.kernels.generation import generate
 from p2a_plugin.models.frames import Frames
 from p2a_plugin.models.mdn import ORDERS, OUTPUTS_A_COMPONENT, Density, Stack
-from p2a_plugin.models.network import Network
+from p2a_plugin.models.network import Network, check_count
 
 PAPER_CONTEXT = (-9, -7, -5, -3, -1, 1, 3, 5, 7, 9)
 # Of every normalised target.
@@ -45,8 +45,6 @@ class TMDN(Network):
         context: Sequence[int] = PAPER_CONTEXT,
     ) -> None:
         super().__init__()
-        if num_tokens:
-            raise ValueError("a TMDN takes speech: add `inputs: [speech]` to the config")
         _check(mixtures, units, context)
         self.num_channels, self.mixtures, self.context = num_channels, sorted(mixtures), context
         networks = [(count, channel) for count in self.mixtures for channel in range(num_channels)]
@@ -80,8 +78,24 @@ class TMDN(Network):
         scales = (squares / count).sqrt() / _TARGET_STD
         self.scales[:, 1:] = scales.nan_to_num(1.0).clamp(min=_SMALLEST_SCALE)
 
-    def predict(self, inputs: Tensor, lengths: Sequence[int]) -> Prediction[Tensor]:
-        densities = self.densities(Frames(inputs, lengths, self.context))
+    def predict(
+        self, inputs: Tensor, lengths: Sequence[int], variants: bool = False
+    ) -> Prediction[Tensor]:
+        frames = Frames(inputs, lengths, self.context)
+        if variants:
+            return self._with_variants(self.densities(frames), lengths)
+        # In the stack's order, so that networks of one size are neighbours.
+        rows, order = (
+            self.chosen.cpu() * self.num_channels + torch.arange(self.num_channels)
+        ).sort()
+        densities, back = self.densities(frames, rows.tolist()), order.argsort()
+        positions = torch.cat([trajectory(each, lengths) for each in densities])
+        stds = torch.cat([each.position_moments()[1] for each in densities])
+        return Prediction(positions[back].T, stds[back].T)
+
+    def _with_variants(
+        self, densities: list[Density], lengths: Sequence[int]
+    ) -> Prediction[Tensor]:
         trajectories = torch.stack([trajectory(each, lengths) for each in densities])
         means, stds = zip(*(each.position_moments() for each in densities), strict=True)
         picked = self.chosen.cpu(), torch.arange(self.num_channels)
@@ -93,14 +107,17 @@ class TMDN(Network):
         variants |= {f"mix{n}": each.T for n, each in zip(self.mixtures, trajectories, strict=True)}
         return Prediction(trajectories[picked].T, torch.stack(stds)[picked].T, variants)
 
-    def densities(self, frames: Frames) -> list[Density]:
-        """One for each number of mixtures, in float64 on the CPU, with the scales undone."""
-        chunks = [self.stack.outputs(frames.inputs(numbers)) for numbers in frames.chunks()]
-        scales = self.scales.cpu().double()[:, None, :, None]
-        joined = (torch.cat(parts, 2).cpu().double() for parts in zip(*chunks, strict=True))
+    def densities(self, frames: Frames, rows: Sequence[int] = ()) -> list[Density]:
+        """One for each number of mixtures in `rows`, in float64 on the CPU, unscaled."""
+        rows = rows or range(len(self.channel_of))
+        stack = self.stack.select(rows)
+        chunks = [stack.outputs(frames.inputs(numbers)) for numbers in frames.chunks()]
+        joined = [torch.cat(parts, 2).cpu().double() for parts in zip(*chunks, strict=True)]
+        by_row = self.scales.cpu().double()[[self.channel_of[row] for row in rows], None, :, None]
+        groups = by_row.split([len(each) for each in joined])
         return [
             Density(each.log_weights, each.means * scales, each.log_stds + scales.log())
-            for each in map(Density.from_outputs, joined)
+            for each, scales in zip(map(Density.from_outputs, joined), groups, strict=True)
         ]
 
     def choices(self) -> dict[str, list[float]]:
@@ -123,10 +140,9 @@ def _check(mixtures: object, units: object, context: object) -> None:
         return list(values)
 
     whole_numbers("context", context)
-    if min(whole_numbers("mixtures", mixtures)) < 1:
-        raise ValueError(f"mixtures must be above 0, not {mixtures!r}")
-    if not isinstance(units, int) or units < 1:
-        raise ValueError(f"units must be a whole number above 0, not {units!r}")
+    for count in whole_numbers("mixtures", mixtures):
+        check_count("each of mixtures", count, 64)
+    check_count("units", units, 2048)
 
 
 def _initialise(hidden: Tensor, output: Tensor, random: np.random.Generator) -> None:

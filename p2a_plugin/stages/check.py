@@ -5,8 +5,8 @@ import logging
 from p2a_plugin.checks import plots
 from p2a_plugin.checks.survey import Survey, default_ranges
 from p2a_plugin.errors import UserError, first_few
-from p2a_plugin.evaluation.pages import render
 from p2a_plugin.formats.files import write_text
+from p2a_plugin.formats.html import render
 from p2a_plugin.stages.origin import Origin
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe

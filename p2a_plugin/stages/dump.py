@@ -19,7 +19,7 @@ def run(recipe: Recipe) -> None:
         products.digest(name)  # refuses a set that lacks the model's input
         _dump_positions(products, name)
         if products.frontend:
-            _dump_features(products, name)
+            dump_features(products, name)
 
 
 def _dump_positions(products: Products, name: str) -> None:
@@ -35,7 +35,7 @@ def _dump_positions(products: Products, name: str) -> None:
     log.info("%s: %d frames", dump.folder, sum(len(each.ema) for each in utterances))
 
 
-def _dump_features(products: Products, name: str) -> None:
+def dump_features(products: Products, name: str) -> None:
     dump = products.features(name)
     if dump.is_current():
         log.info("%s is up to date", dump.folder)

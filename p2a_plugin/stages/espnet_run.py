@@ -22,8 +22,12 @@ def task_arguments(products: Products, options: Sequence[object]) -> argparse.Na
         setattr(args, f"{role}_data_path_and_name_and_type", _streams(products, name))
     if products.frontend:
         vars(args).update(products.frontend.as_config())
-    else:
-        args.token_list = str(products.token_file)
+    if products.takes_phones:
+        tokens = products.tokens()
+        args.token_list, *units = (str(tokens.folder / name) for name in tokens.files)
+        args.unit_model = next(iter(units), None)
+    args.inputs = ["phones"] * products.takes_phones + ["speech"] * bool(products.frontend)
+    args.phone_inputs = products.phone_inputs
     args.drift_normalisation = products.drift_width is not None
     args.channels = list(products.train.channels)
     args.simulated = is_simulated(products.train.path)
@@ -33,14 +37,14 @@ def task_arguments(products: Products, options: Sequence[object]) -> argparse.Na
 def _streams(products: Products, name: str) -> list[tuple[str, str, str]]:
     """Each file of a dumped set, with its data name and its type."""
     folder = products.dump(name).folder
+    streams = [(folder / "ema.scp", "ema", "kaldi_ark")]
     if products.frontend:
-        inputs = [(products.features(name).folder / "feats.scp", "speech", "kaldi_ark")]
-    else:
-        inputs = [
+        streams.append((products.features(name).folder / "feats.scp", "speech", "kaldi_ark"))
+    if products.takes_phones:
+        streams += [
             (folder / "text", "text", "text"),
             (folder / "durations", "durations", "text_int"),
         ]
-    streams = *inputs, (folder / "ema.scp", "ema", "kaldi_ark")
     return [(str(path), key, kind) for path, key, kind in streams]
 
 

@@ -1,12 +1,18 @@
 """An experiment folder, and whether it belongs to the data and the config at hand."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+import filelock
+
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_json, write_json
-from p2a_plugin.stages.products import NeedsStage, Products
+from p2a_plugin.stages.product import NeedsStage
+from p2a_plugin.stages.products import Products
+from p2a_plugin.stages.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -94,3 +100,14 @@ class Experiment:
 
     def _record(self) -> dict[str, Any]:
         return read_json(self._record_file) if self._record_file.exists() else {}
+
+
+@contextmanager
+def exclusively(recipe: Recipe) -> Iterator[None]:
+    """Refuse a second run on the same experiment."""
+    try:
+        held = filelock.FileLock(recipe.expdir / f".{recipe.tag}.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"{recipe.experiment_dir} is being trained by another run.") from None
+    with held:
+        yield

@@ -1,7 +1,7 @@
 """Stage 7: predictions in mm, frame for frame with each data folder."""
 
 import logging
-import os
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,14 +12,15 @@ from p2a_plugin.features.phones import phone_set, unseen_phones_note
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.files import read_yaml, write_json
 from p2a_plugin.formats.predictions import write_predictions
-from p2a_plugin.formats.records import Prediction
-from p2a_plugin.inference.predict import predict
+from p2a_plugin.formats.records import SILENCE, Prediction
+from p2a_plugin.inference.predict import BATCH_FRAMES, Source, predict
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.progress import progress
 from p2a_plugin.stages.experiment import Experiment
 from p2a_plugin.stages.gpus import require_gpus
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
+from p2a_plugin.threads import cores
 
 log = logging.getLogger(__name__)
 
@@ -34,22 +35,39 @@ def run(recipe: Recipe) -> None:
         require_gpus(1, "--gpu_inference true")
         model.network.cuda()
     if recipe.inference_nj:
-        torch.set_num_threads(min(recipe.inference_nj, os.cpu_count() or 1))
+        torch.set_num_threads(min(recipe.inference_nj, cores()))
     for name in recipe.test_sets:
-        _predict_set(products, name, model, batch_frames)
+        _write_set(products, name, model, batch_frames)
 
 
-def _predict_set(products: Products, name: str, model: TrainedModel, batch_frames: int) -> None:
-    spec, folder = model.spec, products.predictions(name).folder
-    labels = {each.name: each.labels for each in products.data(name).utterances}
-    unseen = [] if spec.frontend else sorted(phone_set(labels.values()) - set(spec.token_list[1:]))
-    if unseen:
-        log.warning("%s", unseen_phones_note(name, unseen))
-    speech = products.speech(name).features(products.recipe.inference_nj) if spec.frontend else ()
-    predictions = progress(predict(model, labels.values(), batch_frames, speech), name, len(labels))
-    by_name = dict(zip(labels, predictions, strict=True))
+def predict_set(
+    products: Products,
+    name: str,
+    model: TrainedModel,
+    batch_frames: int = BATCH_FRAMES,
+    variants: bool = True,
+) -> dict[str, Prediction[np.ndarray]]:
+    data, speech = products.data(name), products.speech(name) if model.spec.frontend else None
+    if speech:
+        speech.dumped |= products.dumped_features(name)
+    sources = [
+        Source(each.labels, partial(speech.extract, each) if speech else None)
+        for each in data.utterances
+    ]
+    predictions = predict(model, sources, batch_frames, products.recipe.inference_nj, variants)
+    shown = progress(predictions, name, len(sources))
+    by_name = {each.name: own for each, own in zip(data.utterances, shown, strict=True)}
     if products.drift:
-        _add_drift(by_name, products.drift, products.data(name), spec.channels)
+        _add_drift(by_name, products.drift, data, model.spec.channels)
+    return by_name
+
+
+def _write_set(products: Products, name: str, model: TrainedModel, batch_frames: int) -> None:
+    spec, folder = model.spec, products.predictions(name).folder
+    spoken = phone_set(each.labels for each in products.data(name).utterances) - {SILENCE}
+    if unseen := sorted(spoken - set(spec.token_list[1:])) if spec.token_list else []:
+        log.warning("%s", unseen_phones_note(name, unseen))
+    by_name = predict_set(products, name, model, batch_frames)
     write_predictions(folder, spec.channels, by_name)
     first = next(iter(by_name.values()))
     facts = {
@@ -65,7 +83,7 @@ def _predict_set(products: Products, name: str, model: TrainedModel, batch_frame
     }
     write_json(folder / "model.json", facts)
     products.predictions(name).seal()
-    log.info("%s: %d utterances", folder / "ema.scp", len(labels))
+    log.info("%s: %d utterances", folder / "ema.scp", len(by_name))
 
 
 def _add_drift(
@@ -82,7 +100,7 @@ def load_model(products: Products) -> TrainedModel:
     recipe = products.recipe
     Experiment(products).require_weights()
     if recipe.download_model:
-        return TrainedModel.from_zip(recipe.download_model)
+        return TrainedModel.from_packed(recipe.download_model)
     return TrainedModel.from_files(recipe.experiment_dir / "config.yaml", recipe.weights)
 
 

@@ -4,14 +4,14 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from p2a_plugin.corpora.corpus import Corpus, Recording
-from p2a_plugin.errors import UserError
+from p2a_plugin.errors import UserError, describe
 from p2a_plugin.features.frontend import check_audio_covers
 from p2a_plugin.features.phones import is_silence, speech_span, to_frames, trim_silence
 from p2a_plugin.features.resample import resample
@@ -19,7 +19,15 @@ from p2a_plugin.features.speech import check_corpus_lsf
 from p2a_plugin.formats.audio import audio_seconds, write_audio
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.matlab import read_mview
-from p2a_plugin.formats.records import FRAME_RATE, Seconds, Segment, TimedPhones, Track, Utterance
+from p2a_plugin.formats.records import (
+    FRAME_RATE,
+    Seconds,
+    Segment,
+    TimedPhones,
+    Track,
+    Utterance,
+    column_numbers,
+)
 from p2a_plugin.formats.table import is_position
 from p2a_plugin.progress import progress
 
@@ -42,6 +50,12 @@ class Loaded:
     phones: str | None
     label_ends: tuple[Seconds, Seconds] | None
     lsf_width: int
+
+    def ordered(self, channels: tuple[str, ...]) -> Utterance:
+        if self.channels == channels:
+            return self.utterance
+        columns = column_numbers(self.channels, channels, self.recording.ema)
+        return replace(self.utterance, ema=self.utterance.ema[:, columns])
 
 
 type _Outcome = Loaded | list[str]
@@ -89,10 +103,8 @@ def _load_or_explain(
     def attempt[T](step: Callable[[], T]) -> T | None:
         try:
             return step()
-        except UserError as error:
-            faults.append(str(error))
-        except OSError as error:
-            faults.append(f"{error.filename}: {error.strerror}.")
+        except (UserError, OSError) as error:
+            faults.append(describe(error))
         return None
 
     framed = attempt(lambda: _frames(read_ema(recording), recording))

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
-from p2a_plugin.corpora import CORPORA
+from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_json, write_json
@@ -51,7 +51,7 @@ class Origin:
         speakers = tuple(self.speakers.split())
         options = CorpusOptions(Path(self.root), Path(self.work_dir), speakers, may_write=False)
         try:
-            return _signature(CORPORA[self.corpus](options)) != self.signature
+            return _signature(find_corpus(self.corpus, options)) != self.signature
         except (UserError, OSError):
             return True
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from p2a_plugin.checks.units import unit_faults
-from p2a_plugin.corpora import CORPORA
+from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
 from p2a_plugin.corpora.split import complete_split
 from p2a_plugin.errors import UserError, first_few
-from p2a_plugin.features.frontend import Frontend
+from p2a_plugin.features.frontend import input_kinds
 from p2a_plugin.formats.data_folder import AUDIO_TABLE, LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import write_matrices, write_table
-from p2a_plugin.formats.records import FRAME_RATE, Seconds, Utterance, column_numbers
+from p2a_plugin.formats.records import FRAME_RATE, Seconds
 from p2a_plugin.stages.load import Loaded, load_all
 from p2a_plugin.stages.origin import Origin
 from p2a_plugin.stages.products import check_speech
@@ -38,7 +38,7 @@ def run(recipe: Recipe) -> None:
             )
     work_dir = recipe.datadir.resolve() / "unpacked"
     options = CorpusOptions(recipe.corpus_dir, work_dir, recipe.speakers, recipe.tier, recipe.url)
-    corpus = CORPORA[recipe.corpus](options)
+    corpus = find_corpus(recipe.corpus, options)
     # Signed before reading, so that a file saved meanwhile counts as changed.
     origin = Origin.of(recipe.corpus, options, corpus)
     loaded = _load(recipe, corpus, work_dir)
@@ -50,7 +50,7 @@ def run(recipe: Recipe) -> None:
     sentences = {n: each.recording.sentence or each.phones or n for n, each in by_name.items()}
     folders = [
         DataFolder(
-            recipe.datadir / name, channels, tuple(_ordered(by_name[n], channels) for n in ids)
+            recipe.datadir / name, channels, tuple(by_name[n].ordered(channels) for n in ids)
         )
         for name, ids in complete_split(lists, sentences).items()
     ]
@@ -96,7 +96,7 @@ def _disagreements(loaded: Sequence[Loaded]) -> Iterator[str]:
             yield f"{each.recording.ema}: has {', '.join(extra)}, which most other files lack."
     alike = [each for each in loaded if set(each.channels) == usual]
     channels = alike[0].channels
-    yield from unit_faults(channels, {str(e.recording.ema): _ordered(e, channels) for e in alike})
+    yield from unit_faults(channels, {str(e.recording.ema): e.ordered(channels) for e in alike})
     if len(widths := {each.lsf_width: each.recording.lsf for each in loaded}) > 1:
         examples = ", ".join(f"{width} in {path}" for width, path in widths.items())
         yield f"The LSF files differ in their values a frame: {examples}."
@@ -114,8 +114,8 @@ def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
     if any(each.audio for each in loaded):
         no_audio = [each.audio_fault for each in loaded if each.audio_fault]
     if (no_labels or no_audio) and not recipe.download_model:
-        takes_speech = Frontend.from_config(Request.of(recipe).config, recipe.train_config)
-        yield from no_audio if takes_speech else no_labels
+        for kind in input_kinds(Request.of(recipe).config, recipe.train_config):
+            yield from no_audio if kind == "speech" else no_labels
 
 
 def _report(problems: list[str], file: Path) -> None:
@@ -128,13 +128,6 @@ def _report(problems: list[str], file: Path) -> None:
             write_text(file, "".join(f"{problem}\n" for problem in problems))
             lines.append(f"These are the first {_PROBLEMS_SHOWN}. All of them are in {file}.")
         raise UserError("\n".join(lines))
-
-
-def _ordered(loaded: Loaded, channels: tuple[str, ...]) -> Utterance:
-    if loaded.channels == channels:
-        return loaded.utterance
-    columns = column_numbers(loaded.channels, channels, loaded.recording.ema)
-    return replace(loaded.utterance, ema=loaded.utterance.ema[:, columns])
 
 
 def _warn_of_omissions(corpus: Corpus, loaded: Sequence[Loaded]) -> None:

@@ -1,8 +1,7 @@
 """What stages 1 to 5 and 7 leave, and whether it still follows from their inputs."""
 
+import copy
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,53 +10,23 @@ import numpy as np
 
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.features.drift import Drift, drift_width
-from p2a_plugin.features.frontend import CORPUS_LSF, Frontend
+from p2a_plugin.features.frontend import CORPUS_LSF, Frontend, input_kinds
+from p2a_plugin.features.phone_inputs import phone_input_kinds
 from p2a_plugin.features.phones import trim_silence
 from p2a_plugin.features.speech import Speech
+from p2a_plugin.features.units import DEFAULT_UNIT_COUNT
 from p2a_plugin.formats import data_folder
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.formats.files import file_digest, read_json, read_yaml, write_json
-from p2a_plugin.formats.packed import read_packed
+from p2a_plugin.formats.files import file_digest, read_yaml
+from p2a_plugin.formats.kaldi import read_table
+from p2a_plugin.formats.packed import Packed
 from p2a_plugin.formats.predictions import optional_files
 from p2a_plugin.formats.records import Utterance
 from p2a_plugin.stages.origin import Origin
+from p2a_plugin.stages.product import NeedsStage, Product
 from p2a_plugin.stages.recipe import Recipe
 from p2a_plugin.stages.request import Request
-
-_STAMP = "made_from.json"
-
-
-class NeedsStage(UserError):
-    def __init__(self, stage: int, cause: str) -> None:
-        super().__init__(f"{cause}. Run stage {stage} first: add --stage {stage}.")
-
-
-@dataclass(frozen=True)
-class Product:
-    """A stage's files, with a stamp that records their digests and those of their sources."""
-
-    stage: int
-    folder: Path
-    files: Sequence[str]
-    sources: dict[str, str]
-
-    def exists(self) -> bool:
-        return all((self.folder / name).exists() for name in (*self.files, _STAMP))
-
-    def is_current(self) -> bool:
-        return self.exists() and read_json(self.folder / _STAMP) == self._stamp()
-
-    def require(self) -> None:
-        if not self.is_current():
-            state = "is out of date" if self.exists() else "is missing or incomplete"
-            raise NeedsStage(self.stage, f"{self.folder} {state}")
-
-    def seal(self) -> None:
-        write_json(self.folder / _STAMP, self._stamp())
-
-    def _stamp(self) -> dict[str, Any]:
-        digests = {name: file_digest(self.folder / name) for name in self.files}
-        return {"sources": self.sources, "files": digests}
+from p2a_plugin.text.durations import Durations
 
 
 class Products:
@@ -67,6 +36,12 @@ class Products:
         self._speech: dict[str, Speech] = {}
         self._data: dict[str, DataFolder] = {}
         self._checked: set[Origin] = set()
+
+    def for_seed(self, recipe: Recipe) -> "Products":
+        """Of a recipe that differs only in its seed and its tag. What has been read is shared."""
+        other = copy.copy(self)
+        other.recipe, other.request = recipe, Request.of(recipe)
+        return other
 
     def data(self, name: str) -> DataFolder:
         """Stage 1's folder, or a hand-made one, with the training set's order of channels."""
@@ -99,7 +74,7 @@ class Products:
         """The settings that decide the model's inputs and targets, and their file."""
         recipe, saved = self.recipe, self.recipe.experiment_dir / "config.yaml"
         if self._trained and recipe.download_model:
-            return read_packed(recipe.download_model)[0], recipe.download_model
+            return Packed.read(recipe.download_model).config, recipe.download_model
         if self._trained and not recipe.config_named and saved.exists():
             return read_yaml(saved), saved
         config, has_lsf = self.request.config, (self.train.path / data_folder.LSF_TABLE).exists()
@@ -109,11 +84,23 @@ class Products:
 
     @cached_property
     def frontend(self) -> Frontend | None:
-        """None for a model that takes phones."""
+        """None for a model that takes only phones."""
         frontend = Frontend.from_config(*self._config)
-        if frontend is None:
+        return frontend and frontend.pinned()
+
+    @cached_property
+    def takes_phones(self) -> bool:
+        if takes := "phones" in input_kinds(*self._config):
             self._require_labels(self.train)
-        return frontend
+        return takes
+
+    @property
+    def phone_inputs(self) -> list[str]:
+        return phone_input_kinds(*self._config)
+
+    @property
+    def unit_count(self) -> int:
+        return self._config[0].get("unit_count", DEFAULT_UNIT_COUNT)
 
     @cached_property
     def drift_width(self) -> float | None:
@@ -122,6 +109,15 @@ class Products:
     @cached_property
     def drift(self) -> Drift | None:
         return Drift(trimmed(self.train), self.drift_width) if self.drift_width else None
+
+    @cached_property
+    def durations(self) -> Durations | None:
+        """None without labels."""
+        if self.train.unlabelled or self.valid.unlabelled:
+            return None
+        return Durations.fit(
+            *([n.labels for n in each.utterances] for each in (self.train, self.valid))
+        )
 
     def targets(self, name: str) -> list[Utterance]:
         """What a model learns from a set: its speech, less any drift."""
@@ -134,12 +130,17 @@ class Products:
             self._speech[name] = Speech(self.data(name), self.frontend)
         return self._speech[name]
 
+    def dumped_features(self, name: str) -> dict[str, tuple[Path, str]]:
+        """For `Speech.dumped`. Empty unless stage 3 has left them, up to date."""
+        product = self.features(name)
+        table = read_table(scp := product.folder / "feats.scp") if product.is_current() else {}
+        return {key: (scp, location) for key, location in table.items()}
+
     def digest(self, name: str) -> str:
         """Of all that the model reads from a set."""
-        if self.frontend:
-            return self._targets_digest(name) + self.speech(name).digest
-        self._require_labels(self.data(name))
-        return self._targets_digest(name)
+        if self.takes_phones:
+            self._require_labels(self.data(name))
+        return self._targets_digest(name) + (self.speech(name).digest if self.frontend else "")
 
     @property
     def training_sources(self) -> dict[str, str]:
@@ -160,13 +161,12 @@ class Products:
         sources = {"data": digest, "folder": str(folder.resolve())}
         return Product(3, folder, ("feats.scp", "feats.ark"), sources)
 
-    @property
-    def token_file(self) -> Path:
-        return self.recipe.dumpdir / "token_list" / "tokens.txt"
-
     def tokens(self) -> Product:
-        file = self.token_file
-        return Product(4, file.parent, (file.name,), {"train": self.train.digest})
+        """The token list, and then any SentencePiece model."""
+        units = "units" in self.phone_inputs
+        folder = self.recipe.dumpdir / "token_list" / (f"units{self.unit_count}" * units)
+        files = "tokens.txt", *["units.model"] * units
+        return Product(4, folder, files, {"train": self.train.digest})
 
     def stats(self) -> Product:
         files = (
@@ -186,13 +186,14 @@ class Products:
         files = ["ema.scp", "ema.ark", "channels", "model.json"]
         files += [path.name for path in optional_files(folder)]
         return Product(
-            7, folder, files, sources | {"folder": str(folder.resolve()), "version": "2"}
+            7, folder, files, sources | {"folder": str(folder.resolve()), "version": "3"}
         )
 
     def require_before(self, stage: int) -> None:
         """Name the earliest stage on the way to training that has to run before `stage`."""
         names = self.recipe.train_set, self.recipe.valid_set
-        inputs = map(self.features, names) if self.frontend else [self.tokens()]
+        inputs = [*map(self.features, names if self.frontend else ())]
+        inputs += [self.tokens()] if self.takes_phones else []
         for product in *map(self.dump, names), *inputs, self.stats():
             if product.stage < stage:
                 product.require()

@@ -10,6 +10,8 @@ from typing import Any
 
 from p2a_plugin.corpora import CORPORA
 from p2a_plugin.errors import UserError
+from p2a_plugin.formats import packed
+from p2a_plugin.inference.locate import locate
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,15 @@ class Recipe:
     inference_config: Path
     inference_model: str
     download_model: Path | None
+    hf_repo: str | None
+    hf_public: bool
+    corpus_licence: str | None
     nj: int | None
     inference_nj: int | None
     ngpu: int
+    num_nodes: int
+    # Words that start a command elsewhere, from cmd.sh.
+    launcher: list[str]
     gpu_inference: bool
 
     @property
@@ -47,6 +55,8 @@ class Recipe:
 
     @property
     def weights(self) -> Path:
+        if self.download_model and self.download_model.is_dir():
+            return self.download_model / packed.WEIGHTS
         return self.download_model or self.experiment_dir / self.inference_model
 
     @classmethod
@@ -58,7 +68,10 @@ class Recipe:
         # A larger budget must find the experiment that it continues.
         words = re.sub(r"--max_minutes[ =]\S+", "", " ".join(args.train_args))
         settings = re.sub(r"[^\w.]+", "_", words).rstrip("_")
-        tag = args.download_model.stem if args.download_model else train_config.stem + settings
+        shared = re.sub(
+            r"[^\w.@-]+", "_", Path(args.download_model or "").name.removesuffix(".zip")
+        )
+        tag = (shared or "shared") if args.download_model else train_config.stem + settings
         brief = args.default_epochs and not args.train_config
         limit = ("--max_epoch", str(args.default_epochs)) if brief else ()
         recipe: dict[str, Any] = vars(args) | {
@@ -66,6 +79,7 @@ class Recipe:
             "dumpdir": args.dumpdir or here("dump"),
             "expdir": args.expdir or here("exp"),
             "test_sets": tuple(args.test_sets.split() or [args.valid_set, "test"]),
+            "download_model": locate(args.download_model) if args.download_model else None,
             "train_config": train_config,
             "train_args": (*limit, *args.train_args),
             "tag": args.tag or tag[:200],
@@ -81,8 +95,6 @@ class Recipe:
         folders = {self.datadir.resolve(), self.dumpdir.resolve(), self.experiment_dir.resolve()}
         if len(folders) < 3:
             raise UserError("--datadir, --dumpdir and the experiment must be different folders.")
-        if self.download_model and not self.download_model.is_file():
-            raise UserError(f"{self.download_model}: --download_model takes a zip from stage 9.")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -108,10 +120,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--tag", help="the experiment's name (default: from the config and --train_args)")
     add("--inference_config", type=_path, help="default: conf/decode.yaml in the recipe")
     add("--inference_model", default="valid.loss.best.pth", help="weights in the experiment")
-    add("--download_model", type=_path, help="score this packed model, without training")
-    add("--nj", type=_positive, help="cores for reading and features (default: all)")
+    add("--download_model", help="score this zip, folder, URL or Hub id, without training")
+    add("--hf_repo", help="stage 10's repository on the Hugging Face Hub")
+    add("--hf_public", type=_boolean, default=False, help="let everyone see it")
+    add("--corpus_licence", help="the corpus's terms, for the model's card")
+    add("--nj", type=_positive, help="cores for features, or a study's workers (default: all)")
     add("--inference_nj", type=_positive, help="cores that predict (default: all)")
     add("--ngpu", type=int, default=0)
+    add("--num_nodes", type=_positive, default=1, help="machines that share each batch")
+    add("--launcher", action="append", default=[], help=argparse.SUPPRESS)
     add("--gpu_inference", type=_boolean, default=False)
 
 

@@ -8,6 +8,11 @@ from typing import Any
 from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.stages.recipe import Recipe
 
+# The config's keys that decide what stages 3 to 5 compute.
+INPUT_KEYS = (
+    "inputs frontend frontend_conf phone_inputs unit_count drift_normalisation drift_width".split()
+)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -15,7 +20,7 @@ class Request:
     settings: str
     # Raising max_epoch or max_minutes continues the same run.
     limits: dict[str, Any]
-    # With the options that decide what stage 3 computes put over it.
+    # With the options that decide what stages 3 and 4 compute put over it.
     config: dict[str, Any]
 
     @classmethod
@@ -46,7 +51,14 @@ def _with_inputs(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
 
     parser = _parser()
     parser.add_argument("--inputs", nargs="+", default=argparse.SUPPRESS)
-    for key, kind in ("frontend", str), ("drift_normalisation", str2bool), ("drift_width", float):
+    parser.add_argument("--phone_inputs", nargs="*", default=argparse.SUPPRESS)
+    kinds: dict[str, Any] = {
+        "frontend": str,
+        "unit_count": int,
+        "drift_normalisation": str2bool,
+        "drift_width": float,
+    }
+    for key, kind in kinds.items():
         parser.add_argument(f"--{key}", type=kind, default=argparse.SUPPRESS)
     parser.add_argument(
         "--frontend_conf", action=NestedDictAction, default=config.get("frontend_conf") or {}

@@ -8,6 +8,7 @@ import numpy as np
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.evaluation.baselines import Baselines
+from p2a_plugin.evaluation.phonetics import Phonetics
 from p2a_plugin.evaluation.published import published_for
 from p2a_plugin.evaluation.report import report_html
 from p2a_plugin.evaluation.results import Results, SetResult, score_set
@@ -35,16 +36,26 @@ _SMOOTHED = (
 
 
 def run(recipe: Recipe) -> None:
-    products = Products(recipe, trained=True)
-    experiment = Experiment(products)
+    results, folder = scored(Products(recipe, trained=True)), recipe.experiment_dir
+    for result in results.sets:
+        write_json(folder / result.name / "scores.json", result.scores)
+    write_text(folder / "RESULTS.md", results_markdown(results))
+    print(f"\n{terminal_text(results)}\n", flush=True)
+    write_text(folder / "report.html", report_html(results))
+    log.info("%s: RESULTS.md, report.html and each set's scores.json", folder)
+
+
+def scored(products: Products) -> Results:
+    recipe, experiment = products.recipe, Experiment(products)
     experiment.require_weights()
     baselines = Baselines.fit(trimmed(products.train), trimmed(products.valid), products.drift)
-    weights = recipe.weights.resolve().name
-    sets = [_score(products, name, baselines, weights) for name in recipe.test_sets]
+    weights = (recipe.weights if recipe.download_model else recipe.weights.resolve()).name
+    phonetics = Phonetics.fit(products.train.channels, trimmed(products.train))
+    sets = [_score(products, name, baselines, phonetics, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
     origin = Origin.read(products.train.path)
     paper = sets[0].scores["model"], "speech" if products.frontend else "phones"
-    results = Results(
+    return Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
         published=published_for(origin.published_as if origin else None, *paper),
@@ -54,15 +65,11 @@ def run(recipe: Recipe) -> None:
         history=[] if recipe.download_model else experiment.history,
         notes=[_SIMULATED] * simulated + list(_caveats(experiment, sets)),
     )
-    for result in sets:
-        write_json(experiment.folder / result.name / "scores.json", result.scores)
-    write_text(experiment.folder / "RESULTS.md", results_markdown(results))
-    print(f"\n{terminal_text(results)}\n", flush=True)
-    write_text(experiment.folder / "report.html", report_html(results))
-    log.info("%s: RESULTS.md, report.html and each set's scores.json", experiment.folder)
 
 
-def _score(products: Products, name: str, baselines: Baselines, weights: str) -> SetResult:
+def _score(
+    products: Products, name: str, baselines: Baselines, phonetics: Phonetics, weights: str
+) -> SetResult:
     data, product = products.data(name), products.predictions(name)
     product.require()
     model = read_json(product.folder / "model.json")
@@ -84,6 +91,13 @@ def _score(products: Products, name: str, baselines: Baselines, weights: str) ->
         "choices": model["choices"],
         "drift_normalisation": products.drift is not None,
     }
+    scores |= phonetics.scores(utterances, predicted.ema)
+    if products.durations and not (data.unlabelled or products.recipe.download_model):
+        labels, durations = [each.labels for each in data.utterances], products.durations
+        scores["durations"] = {
+            "rmse_ms": durations.rmse_ms(labels),
+            "phone_mean_rmse_ms": durations.without_context().rmse_ms(labels),
+        }
     return SetResult(name, data.channels, utterances, predicted.ema, predicted.std, scores)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 
+from p2a_plugin.features.encoder import STRIDE
 from p2a_plugin.stages.espnet_run import run_task, task_arguments
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
@@ -17,6 +18,9 @@ def run(recipe: Recipe) -> None:
         log.info("%s is up to date", stats.folder)
         return
     options = "--collect_stats", "true", "--batch_size", 16, "--output_dir", stats.folder
-    run_task(task_arguments(products, options), stats.folder / "stats.log")
+    args = task_arguments(products, options)
+    # ESPnet builds a model here too, and the statistics serve every model.
+    args.phone_inputs, args.model_conf = [], {"units": 1, "stride": STRIDE}
+    run_task(args, stats.folder / "stats.log")
     stats.seal()
     log.info("%s: done", stats.folder)

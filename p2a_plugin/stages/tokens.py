@@ -1,9 +1,10 @@
-"""Stage 4: the training set's phones."""
+"""Stage 4: the training set's phones, and a SentencePiece model of them if the config takes one."""
 
 import logging
 
-from p2a_plugin.features.phones import UNKNOWN, Vocabulary
-from p2a_plugin.formats.files import write_text
+from p2a_plugin.features.phones import UNKNOWN, Vocabulary, speech_span
+from p2a_plugin.features.units import train_units
+from p2a_plugin.formats.files import replacing, write_text
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
 
@@ -13,10 +14,16 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     products.require_before(4)
-    if products.frontend:
+    if not products.takes_phones:
         log.info("%s takes no phones", recipe.train_config)
         return
-    tokens = Vocabulary.of(each.labels for each in products.train.utterances).tokens
-    write_text(products.token_file, "".join(f"{token}\n" for token in tokens))
-    products.tokens().seal()
-    log.info("%s: %d phones and %s", products.token_file, len(tokens) - 1, UNKNOWN)
+    labels = [speech_span(each.labels)[0] for each in products.train.utterances]
+    vocabulary, product = Vocabulary.of(labels), products.tokens()
+    token_file, *unit_files = (product.folder / name for name in product.files)
+    write_text(token_file, "".join(f"{token}\n" for token in vocabulary.tokens))
+    for file in unit_files:
+        numbers = (vocabulary.numbers(each.phones) for each in labels)
+        with replacing(file) as scratch:
+            scratch.write_bytes(train_units(numbers, len(vocabulary.tokens), products.unit_count))
+    product.seal()
+    log.info("%s: %d phones and %s", token_file, len(vocabulary.tokens) - 1, UNKNOWN)

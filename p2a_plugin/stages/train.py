@@ -3,11 +3,10 @@
 import argparse
 import logging
 
-import filelock
-
 from p2a_plugin.errors import UserError
+from p2a_plugin.stages.distributed import train_distributed
 from p2a_plugin.stages.espnet_run import run_task, task_arguments
-from p2a_plugin.stages.experiment import Experiment
+from p2a_plugin.stages.experiment import Experiment, exclusively
 from p2a_plugin.stages.gpus import require_gpus
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
@@ -19,15 +18,8 @@ def run(recipe: Recipe) -> None:
     products = Products(recipe)
     products.require_before(6)
     experiment = Experiment(products)
-    lock = filelock.FileLock(recipe.expdir / f".{recipe.tag}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"{experiment.folder} is being trained by another run.") from None
-    try:
+    with exclusively(recipe):
         _train(experiment)
-    finally:
-        lock.release()
     best = min(experiment.history, key=lambda record: record["valid_loss"])
     log.info(
         "%s: epoch %d of %d is best", experiment.folder, best["epoch"], len(experiment.history)
@@ -38,13 +30,16 @@ def _train(experiment: Experiment) -> None:
     if not experiment.mismatch() and experiment.finished() and experiment.recipe.weights.exists():
         log.info("%s is already trained", experiment.folder)
         return
-    args = _checked_arguments(experiment.products)
+    args = checked_arguments(experiment.products)
     experiment.claim()
     log_file = experiment.folder / "train.log"
     verb = "Resuming" if (experiment.folder / "checkpoint.pth").exists() else "Training"
     log.info("%s, up to epoch %d. ESPnet's log: %s", verb, args.max_epoch, log_file)
     try:
-        run_task(args, log_file)
+        if _processes(experiment.recipe) > 1:
+            train_distributed(experiment, args, log_file)
+        else:
+            run_task(args, log_file)
     finally:
         experiment.disown_if_inputs_changed()
     if not experiment.history:
@@ -52,7 +47,7 @@ def _train(experiment: Experiment) -> None:
     experiment.record(finished=True)
 
 
-def _checked_arguments(products: Products) -> argparse.Namespace:
+def checked_arguments(products: Products) -> argparse.Namespace:
     """Everything that can be refused is, before an earlier experiment is moved for it."""
     recipe, stats = products.recipe, products.stats().folder
     args = task_arguments(
@@ -67,6 +62,17 @@ def _checked_arguments(products: Products) -> argparse.Namespace:
     )
     from p2a_plugin.task.p2a import P2ATask
 
-    require_gpus(recipe.ngpu, f"--ngpu {recipe.ngpu}")
+    if not (recipe.launcher and _processes(recipe) > 1):
+        require_gpus(recipe.ngpu, f"--ngpu {recipe.ngpu}")
+    args.dist_world_size = recipe.num_nodes if recipe.num_nodes > 1 else None
     P2ATask.check_settings(args)
+    if args.batch_size < (count := _processes(recipe)):
+        raise UserError(
+            f"{count} processes share each batch, but batch_size is {args.batch_size}. Add "
+            f"--train_args '--batch_size {count}', or use the machines for a --study."
+        )
     return args
+
+
+def _processes(recipe: Recipe) -> int:
+    return recipe.num_nodes * max(recipe.ngpu, 1)

@@ -1,6 +1,7 @@
 """The ESPnet task: timed phones or speech to articulator trajectories."""
 
 import argparse
+import base64
 import math
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,19 @@ from espnet2.utils.types import float_or_none, str2bool, str_or_none
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.drift import DEFAULT_WIDTH
 from p2a_plugin.features.frontend import CORPUS_LSF, FRONTENDS, LSF_WIDTH, Frontend
+from p2a_plugin.features.ipa import PhoneSet
 from p2a_plugin.features.normalise import Normaliser
+from p2a_plugin.features.phone_inputs import KINDS, phone_input_kinds, phonological_features
+from p2a_plugin.features.units import DEFAULT_UNIT_COUNT
 from p2a_plugin.formats.files import read_lines
+from p2a_plugin.inference.locate import locate
 from p2a_plugin.inference.spec import ModelSpec
 from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.inference.transfer import transfer
 from p2a_plugin.models import MODELS, Network
+from p2a_plugin.models.losses import LOSSES
 from p2a_plugin.models.tmdn import PAPER_CONTEXT, TMDN
-from p2a_plugin.task.espnet_model import ESPnetP2AModel
+from p2a_plugin.task.espnet_model import ESPnetP2AModel, ESPnetSequenceModel
 from p2a_plugin.task.preprocessor import Preprocessor
 from p2a_plugin.task.scg import SCG
 from p2a_plugin.task.stack_model import ESPnetStackModel
@@ -67,9 +74,23 @@ class P2ATask(AbsTask):
         parser.description = __doc__
         group = parser.add_argument_group("Task related")
         add = group.add_argument
-        add("--inputs", nargs="+", default=["phones"], help="phones or speech")
+        add("--inputs", nargs="+", default=["phones"], help="phones, speech or both")
+        add("--phone_inputs", nargs="*", default=[], help=f"Beside the phone: {', '.join(KINDS)}")
+        add(
+            "--unit_count",
+            type=int,
+            default=DEFAULT_UNIT_COUNT,
+            help="SentencePiece's runs of phones",
+        )
+        add("--unit_model", help="The file of stage 4, and in a saved config its content")
+        add("--token_features", type=yaml.safe_load, help="Filled in from PanPhon")
         add("--frontend", default="lsf", help=f"The features of speech: {', '.join(FRONTENDS)}")
-        add("--frontend_conf", action=NestedDictAction, default={}, help="channel: of the audio")
+        add(
+            "--frontend_conf",
+            action=NestedDictAction,
+            default={},
+            help="The audio's channel, or an encoder",
+        )
         add("--token_list", type=str_or_none, help="A file of phones, <unk> first")
         add("--channels", type=str_or_none, help="A file of the channels' names")
         add("--stats_dir", type=str_or_none, help="The `train` folder that --collect_stats wrote")
@@ -83,9 +104,11 @@ class P2ATask(AbsTask):
             help="Positions are measured from the session's trend, which stage 3 subtracts",
         )
         add("--drift_width", type=float, default=DEFAULT_WIDTH, help="The trend's, in utterances")
+        add("--pretrained", type=str_or_none, help="A packed BRNN to start from")
+        add("--loss", default="squared", help=f"Not for a TMDN: {' or '.join(LOSSES)}")
         add("--max_minutes", type=float_or_none, help="The time budget, over all resumptions")
         add("--batch_frames", type=int, default=256, help="TMDN: the frames of a minibatch")
-        add("--average_updates", type=int, default=1, help="TMDN: the span of the weights' average")
+        add("--average_updates", type=int, default=1, help="The span of the weights' average")
         add(
             "--subset_schedule",
             type=yaml.safe_load,
@@ -102,7 +125,7 @@ class P2ATask(AbsTask):
 
     @classmethod
     def build_preprocess_fn(cls, args: argparse.Namespace, train: bool) -> Preprocessor:
-        return Preprocessor(_spec(args), normalise=not args.collect_stats)
+        return Preprocessor(_spec(args), train, raw=args.collect_stats)
 
     @classmethod
     def required_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
@@ -116,16 +139,24 @@ class P2ATask(AbsTask):
     def build_model(cls, args: argparse.Namespace) -> ESPnetP2AModel:
         spec = _spec(args)
         network = spec.build_network(_config_name(args))
-        if isinstance(network, TMDN):
+        if isinstance(network, TMDN) and not args.pretrained:
             return ESPnetStackModel(network, spec.normaliser)
-        return ESPnetP2AModel(network)
+        if args.pretrained:
+            transfer(
+                TrainedModel.from_packed(locate(args.pretrained)), spec, network, args.pretrained
+            )
+        if args.loss not in LOSSES:
+            raise UserError(f"{_config_name(args)}: loss must be {' or '.join(LOSSES)}.")
+        return ESPnetSequenceModel(
+            network, spec.normaliser, LOSSES[args.loss], args.average_updates
+        )
 
     @classmethod
     def check_settings(cls, args: argparse.Namespace) -> None:
         """Refuse a config that cannot train, with its name and the cause."""
         source = _config_name(args)
         # ESPnet would take a grad_clip of 0 and learn nothing. `.inf` turns clipping off.
-        positive = ["grad_clip", "batch_size", "accum_grad", "max_epoch"]
+        positive = ["grad_clip", "batch_size", "accum_grad", "max_epoch", "average_updates"]
         for key in positive + ["max_minutes"] * (args.max_minutes is not None):
             if not isinstance(value := getattr(args, key), int | float) or not value > 0:
                 raise UserError(f"{source}: {key} must be a number above 0, not {value!r}.")
@@ -166,6 +197,11 @@ def _spec(args: argparse.Namespace) -> ModelSpec:
     for key in "token_list", "channels":
         if isinstance(getattr(args, key), str):
             setattr(args, key, read_lines(Path(getattr(args, key))))
+    if "features" in phone_input_kinds(vars(args), _config_name(args)) and not args.token_features:
+        phone_set = PhoneSet.of(tokens := args.token_list or [])
+        args.token_features = [phonological_features(token, phone_set) for token in tokens]
+    if (args.unit_model or "").endswith(".model"):
+        args.unit_model = base64.b64encode(Path(args.unit_model).read_bytes()).decode()
     if args.stats_dir:
         for name in ("ema", "speech") if frontend else ("ema",):
             normaliser = _read_statistics(Path(args.stats_dir), name)

@@ -5,33 +5,39 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.features.phones import Vocabulary
 from p2a_plugin.formats.records import TimedPhones
 from p2a_plugin.inference.spec import ModelSpec
 
+# A model from both inputs trains on this share of utterances without each, to work on one alone.
+_WITHOUT_PHONES, _WITHOUT_SPEECH = 0.25, 0.25
+
 
 class Preprocessor:
-    def __init__(self, spec: ModelSpec, normalise: bool) -> None:
-        """`normalise` is false while the statistics are being collected."""
-        self._takes_speech, self._vocabulary = bool(spec.frontend), Vocabulary(spec.token_list)
-        normalisers = {"ema": spec.normaliser, "speech": spec.speech_normaliser}
-        self._normalisers = normalisers if normalise else {}
+    def __init__(self, spec: ModelSpec, train: bool, raw: bool) -> None:
+        """`raw` is for collecting the statistics, before which nothing can be normalised."""
+        self._spec, self._train, self._raw = spec, train, raw
 
     def __call__(self, name: str, data: dict[str, Any]) -> dict[str, np.ndarray]:
-        needed = {"speech"} if self._takes_speech else {"text", "durations"}
-        if absent := sorted(needed - data.keys()):
+        spec, frames, labels, speech = self._spec, len(data["ema"]), None, None
+        needed = ["text", "durations"] * bool(spec.token_list) + ["speech"] * bool(spec.frontend)
+        if absent := [key for key in needed if key not in data]:
             raise UserError(f"{name}: the config's inputs need data named {', '.join(absent)}.")
-        frames = len(data["ema"])
-        if self._takes_speech:
-            streams = {"speech": data["speech"]}
-            if len(data["speech"]) != frames or data["speech"].ndim != 2:
+        if spec.frontend:
+            speech = data["speech"]
+            if len(speech) != -(-frames // spec.frontend.stride) or speech.ndim != 2:
                 raise UserError(f"{name}: speech must be features for its {frames} EMA frames.")
-        else:
+        if spec.token_list:
             labels = TimedPhones(tuple(data["text"].split()), tuple(data["durations"].tolist()))
             if len(labels.phones) != len(labels.durations) or labels.frame_count != frames:
                 raise UserError(f"{name}: its text, durations and {frames} EMA frames disagree.")
-            streams = {"phones": self._vocabulary.frames(labels)}
+        if self._raw:
+            return {"ema": data["ema"]} | ({} if speech is None else {"speech": speech})
+        if self._train and spec.token_list and spec.frontend:
+            # ESPnet seeds numpy's own generator at each epoch, so a resumed run draws the same.
+            draw = np.random.random()
+            labels = None if draw < _WITHOUT_PHONES else labels
+            speech = None if draw > 1 - _WITHOUT_SPEECH else speech
         return {
-            key: self._normalisers[key].normalise(values) if key in self._normalisers else values
-            for key, values in (streams | {"ema": data["ema"]}).items()
+            "inputs": spec.inputs(labels, speech),
+            "ema": spec.normaliser.normalise(data["ema"]),
         }

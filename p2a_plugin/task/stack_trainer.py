@@ -20,7 +20,7 @@ from p2a_plugin.task.trainer import Options, P2ATrainer, TrainingEnded
 type _Method = ConjugateGradients | Minibatches
 
 # What ESPnet's own epoch would act on, and the values that ask for nothing.
-_UNUSED: dict[str, object] = {
+PLAIN_SETTINGS: dict[str, object] = {
     "batch_size": 1,
     "accum_grad": 1,
     "grad_clip": float("inf"),
@@ -48,12 +48,12 @@ class StackTrainer(P2ATrainer):
     @classmethod
     def check_settings(cls, args: argparse.Namespace, scheduler: object) -> None:
         """Raise ValueError for settings that would be ignored, or would tie the networks."""
-        for key, value in _UNUSED.items():
+        for key, value in (PLAIN_SETTINGS | {"loss": "squared"}).items():
             if getattr(args, key) != value:
                 raise ValueError(f"{key} does not apply to a TMDN")
-        if args.ngpu > 1:
-            raise ValueError("a TMDN trains on one GPU at most")
-        for key in "batch_frames", "average_updates", "patience":
+        if args.ngpu > 1 or (args.dist_world_size or 1) > 1:
+            raise ValueError("a TMDN trains on one machine and one GPU at most")
+        for key in "batch_frames", "patience":
             if (value := getattr(args, key)) is None and key == "patience":
                 continue
             if not isinstance(value, int) or value < 1:
@@ -116,10 +116,10 @@ def _load(model: ESPnetStackModel, factory: AbsIterFactory) -> Examples:
     for _, batch in factory.build_iter(1, shuffle=False):
         lengths += batch["ema_lengths"].tolist()
         positions.append(end_to_end(batch["ema"], batch["ema_lengths"].tolist()))
-    features = batch["speech"].new_empty(sum(lengths), batch["speech"].shape[2])
+    features = batch["inputs"].new_empty(sum(lengths), batch["inputs"].shape[2])
     parts = features.split([len(each) for each in positions])
     for part, (_, batch) in zip(parts, factory.build_iter(1, shuffle=False), strict=True):
-        part.copy_(end_to_end(batch["speech"], batch["ema_lengths"].tolist()))
+        part.copy_(end_to_end(batch["inputs"], batch["ema_lengths"].tolist()))
     network, device = model.network, model.hidden.device
     frames = Frames(features.to(device), lengths, network.context)
     return Examples(frames, torch.cat(positions).to(device), network.scales)

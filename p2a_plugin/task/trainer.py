@@ -45,8 +45,9 @@ class P2ATrainer(Trainer):
         checkpoint = Path(trainer_options.output_dir, _CHECKPOINT)
         keep_freed_memory()
         Path(trainer_options.output_dir, "out_of_time").unlink(missing_ok=True)
+        is_first = not arguments["distributed_option"].dist_rank
         with _atomic_saves(), suppress(TrainingEnded):
-            if trainer_options.resume and checkpoint.exists():
+            if is_first and trainer_options.resume and checkpoint.exists():
                 _finish_saving(checkpoint, trainer_options.best_model_criterion)
             super().run(trainer_options=trainer_options, **arguments)
 
@@ -64,6 +65,8 @@ class P2ATrainer(Trainer):
         """End before an epoch that would overrun max_minutes, if it is as long as the last."""
         if options.max_minutes is None or epoch == 1:
             return
+        if torch.distributed.is_initialized():
+            torch.distributed.barrier()  # every rank must read what the first has written
         seconds = [each["seconds"] for each in read_json(Path(options.output_dir, "history.json"))]
         if sum(seconds) + seconds[-1] > 60 * options.max_minutes:
             Path(options.output_dir, "out_of_time").touch()

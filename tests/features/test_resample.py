@@ -74,7 +74,7 @@ def test_a_late_start_keeps_the_labels_clock():
     [
         ([0, 4, 8.0], "must be in seconds"),
         ([0, 0.01, 0.01], "must increase"),
-        ([1.7e9, 1.7e9 + 0.01], "end between 0 and 1800"),
+        ([1.7e9, 1.7e9 + 0.01], "end between 0 and 7200"),
         ([0, np.nan], "sample 2 has no time"),
         ([0.0], "fewer than two"),
     ],

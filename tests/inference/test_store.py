@@ -7,7 +7,7 @@ from espnet_model_zoo.downloader import ModelDownloader
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.records import TimedPhones
-from p2a_plugin.inference.predict import predict
+from p2a_plugin.inference.predict import Source, predict
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.task.p2a import P2ATask
 from tests.writers import TARGETS
@@ -15,8 +15,8 @@ from tests.writers import TARGETS
 LABELS = TimedPhones(("sil", "s", "a", "i", "sil"), (5, 20, 24, 20, 7))
 
 
-def positions(*arguments):
-    return [each.ema for each in predict(*arguments)]
+def positions(model, utterances, batch_frames):
+    return [each.ema for each in predict(model, list(map(Source, utterances)), batch_frames)]
 
 
 @pytest.fixture
@@ -25,21 +25,21 @@ def packed(finished):
 
 
 def test_a_packed_model_predicts_each_phones_position_in_mm(packed):
-    (mm,) = positions(TrainedModel.from_zip(packed), [LABELS], 100)
+    (mm,) = positions(TrainedModel.from_packed(packed), [LABELS], 100)
     np.testing.assert_allclose(mm[[15, 37, 59]], [TARGETS[phone] for phone in "sai"], atol=1)
     assert len(mm) == 76
     assert (mm[:5] == mm[5]).all() and (mm[-7:] == mm[-8]).all()
 
 
 def test_batching_changes_nothing(packed):
-    model, other = TrainedModel.from_zip(packed), TimedPhones(("i", "a"), (3, 90))
+    model, other = TrainedModel.from_packed(packed), TimedPhones(("i", "a"), (3, 90))
     alone, together = (positions(model, [other, LABELS, other], size) for size in (1, 170))
     np.testing.assert_allclose(np.concatenate(alone), np.concatenate(together), atol=1e-4)
 
 
 def test_an_unseen_phone_lies_among_the_known_ones(packed):
     (mm,) = positions(
-        TrainedModel.from_zip(packed), [TimedPhones(("a", "?", "i"), (20, 20, 20))], 99
+        TrainedModel.from_packed(packed), [TimedPhones(("a", "?", "i"), (20, 20, 20))], 99
     )
     known = np.array(list(TARGETS.values()))
     assert (np.abs(mm[30] - known.mean(0)) < known.std(0)).all()

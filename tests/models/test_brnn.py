@@ -3,6 +3,7 @@ import torch
 
 from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.models.brnn import BRNN, OneHotLinear
+from p2a_plugin.models.losses import squared
 from tests.workspace import ROOT
 
 PHONES = torch.tensor([1, 1, 2, 3, 3, 3, 4, 2, 2, 1, 4])
@@ -47,7 +48,7 @@ def test_loss_is_equation_5_without_the_drop_outs():
             expected += sum(
                 (outputs[t][channel] - target[t, channel]) ** 2 / len(known) for t in known
             )
-    loss = model.loss(PHONES, target, [4, 7])
+    loss = squared(model(PHONES, [4, 7]), target, [4, 7], torch.ones(3)).mean()
     assert loss.item() == pytest.approx(float(expected) / 2, rel=1e-5)
     loss.backward()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())

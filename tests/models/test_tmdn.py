@@ -22,7 +22,7 @@ def test_a_prediction_is_the_dense_solve_on_the_unscaled_outputs():
     model, features = TMDN(2, 0, 3, units=5, context=[0]), torch.randn(30, 3)
     model.scales[:, 1:] = torch.tensor([[0.1, 0.02], [0.3, 0.05]])
     model.chosen[0] = 2
-    prediction = model.predict(features, [30])
+    prediction = model.predict(features, [30], variants=True)
 
     activity = (model.hidden[1, :, :-1] @ features.T + model.hidden[1, :, -1:]).tanh()
     outputs = model.output[1, :, :-1] @ activity + model.output[1, :, -1:]
@@ -39,8 +39,8 @@ def test_a_prediction_is_the_dense_solve_on_the_unscaled_outputs():
 def test_utterances_of_any_length_do_not_affect_each_other():
     torch.manual_seed(0)
     model, features, lengths = TMDN(2, 0, 3, units=5), torch.randn(46, 3), [1, 40, 2, 3]
-    together = model.predict(features, lengths).variants
-    alone = [model.predict(part, [len(part)]).variants for part in features.split(lengths)]
+    together = model.predict(features, lengths, True).variants
+    alone = [model.predict(part, [len(part)], True).variants for part in features.split(lengths)]
     for name, values in together.items():
         joined = torch.cat([each[name] for each in alone])
         torch.testing.assert_close(values, joined, atol=1e-5, rtol=0)

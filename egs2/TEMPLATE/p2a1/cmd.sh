@@ -1,5 +1,11 @@
 # shellcheck shell=bash disable=SC2034
-# Words to put before the heavy stages' commands, such as (nice) or (srun --mem 4G).
+# Where the heavy work runs: local, or slurm. P2A_BACKEND in the environment overrides this.
+cmd_backend=${P2A_BACKEND:-local}
 
-train_cmd=()  # stages 5 and 6
-decode_cmd=() # stage 7
+# Words to put before a command: stages 5 and 6 and a study's workers, and then stage 7.
+# Add your cluster's partition, memory and time here. p2a.sh asks Slurm for the GPUs.
+case ${cmd_backend} in
+local) train_cmd=() decode_cmd=() ;;
+slurm) train_cmd=(srun --job-name=p2a_train --ntasks=1) decode_cmd=(srun --job-name=p2a_infer --ntasks=1) ;;
+*) echo "Error: cmd_backend is local or slurm, not '${cmd_backend}'." >&2 && exit 2 ;;
+esac

@@ -8,11 +8,13 @@ Usage: ./run.sh [--option value]...        (hyphens and underscores are the same
 
 Stages
   1 prepare data   2 check the corpus   3 dump features   4 token list   5 collect statistics
-  6 train          7 infer              8 score           9 pack
+  6 train          7 infer              8 score           9 pack         10 upload
 
   --stage N, --stop_stage N      the first and the last stage to run
   --skip_data_prep true          skip 1 to 4        --skip_train true     skip 5 and 6
   --skip_eval true               skip 7 and 8       --skip_packing true   skip 9
+  --skip_upload_hf false         run 10, which uploads the model to --hf_repo USER/NAME
+  --hf_public true               ... for everyone to see; needs --corpus_licence TEXT
 Data
   --corpus NAME                  at the project's root: demo, folder, hprc, mngu0, mngu0_norm or
                                  mocha_timit; default: mngu0 if MNGU0 is set, else demo
@@ -31,11 +33,13 @@ Model
   --tag NAME                     the experiment's folder; default: from the two above
   --inference_config FILE        default: conf/decode.yaml
   --inference_model FILE         default: valid.loss.best.pth
-  --download_model ZIP           score a packed model, without training
+  --download_model MODEL         score a zip, folder, URL or Hub id, without training
+  --study FILE                   after stage 2, train and compare a grid: see conf/study/
 Machine
   --python PYTHON                use this environment as it is
-  --nj N, --inference_nj N       cores for stages 1 and 3, and for 7; default: all
+  --nj N, --inference_nj N       cores for stages 1 and 3 or a study, and for 7; default: all
   --ngpu N, --gpu_inference true
+  --num_nodes N                  machines that share each batch; cmd.sh sends jobs to Slurm
 EOF
 }
 
@@ -45,7 +49,8 @@ fail() {
 }
 
 recipe_dir=$(cd "$(dirname "$0")" && pwd)
-stage=1 stop_stage=9 python="" local_data_opts="" num_nodes=1 hf_repo="" download_model=""
+stage=1 stop_stage=10 python="" local_data_opts="" hf_repo="" download_model="" study=""
+num_nodes=1 ngpu=0 gpu_inference=false
 skip_data_prep=false skip_train=false skip_eval=false skip_packing=false skip_upload_hf=true
 options=("--recipe_dir=${recipe_dir}")
 
@@ -61,22 +66,28 @@ while (($#)); do
     esac
     name=${name#--} && name=${name//-/_}
     case ${name} in
-    stage | stop_stage | num_nodes)
+    stage | stop_stage | num_nodes | ngpu)
         [[ ${value} =~ ^(0|[1-9][0-9]*)$ ]] || fail "--${name} takes a number, not '${value}'."
         ;;
-    skip_data_prep | skip_train | skip_eval | skip_packing | skip_upload_hf)
+    skip_data_prep | skip_train | skip_eval | skip_packing | skip_upload_hf | gpu_inference)
         [[ ${value} =~ ^(true|false)$ ]] || fail "--${name} takes true or false, not '${value}'."
         ;;
-    python | local_data_opts | hf_repo | download_model) ;;
+    python | local_data_opts | hf_repo | download_model | study) ;;
     *) options+=("--${name}=${value}") && continue ;;
     esac
     printf -v "${name}" %s "${value}"
 done
 
-((num_nodes == 1)) || fail "this release trains on one machine: --num_nodes must be 1."
-if [[ ${skip_upload_hf} == false ]] || ((stage > 9)); then
-    fail "this release has no stage 10, so nothing goes to ${hf_repo:-the Hub}. Share stage 9's zip."
+options+=("--num_nodes=${num_nodes}" "--ngpu=${ngpu}" "--gpu_inference=${gpu_inference}")
+if [[ ${skip_upload_hf} == false ]]; then
+    [[ -n ${hf_repo} ]] || fail "name the repository to upload to: --hf_repo USER/NAME."
+    [[ -z ${download_model} ]] || fail "--download_model cannot be uploaded again."
+elif ((stage > 9)); then
+    fail "stage 10 uploads only with --skip_upload_hf false --hf_repo USER/NAME."
+elif [[ -n ${hf_repo} ]]; then
+    echo "Nothing goes to ${hf_repo} without --skip_upload_hf false." >&2
 fi
+[[ -z ${study} || -f ${study} ]] || fail "${study}: no such study. conf/study/ has examples."
 ((stage <= stop_stage)) || fail "--stage ${stage} comes after --stop_stage ${stop_stage}."
 skip_dump=${skip_data_prep}
 if [[ -n ${download_model} ]]; then
@@ -90,6 +101,15 @@ fi
 . "${recipe_dir}/cmd.sh"
 use_python "${python}"
 export python
+if [[ ${train_cmd[0]:-} == srun ]] && ((ngpu)); then
+    # Each of a study's workers takes one.
+    train_cmd+=("--gres=gpu:$([[ -n ${study} ]] && echo 1 || echo "${ngpu}")")
+fi
+[[ ${decode_cmd[0]:-} != srun || ${gpu_inference} == false ]] || decode_cmd+=(--gres=gpu:1)
+# The long spelling lets the bash of macOS expand an empty array.
+for word in ${train_cmd[@]+"${train_cmd[@]}"}; do
+    options+=("--launcher=${word}")
+done
 p2a=("${python}" -P -m p2a_plugin stage)
 
 # Arguments: the stage's number, its title, whether it is skipped, and its command.
@@ -108,13 +128,20 @@ done < <(xargs printf '%s\n' <<<"${local_data_opts}")
 
 run_stage 1 "prepare data" "${skip_data_prep}" "${prepare[@]}"
 run_stage 2 "check the corpus" "${skip_data_prep}" "${p2a[@]}" check "${options[@]}"
+if [[ -n ${study} ]]; then
+    ((stop_stage > 2)) || exit 0
+    echo "== Study: ${study}" >&2
+    exec "${python}" -P -m p2a_plugin study "${study}" "${options[@]}"
+fi
 run_stage 3 "dump features" "${skip_dump}" "${p2a[@]}" dump "${options[@]}"
 run_stage 4 "token list" "${skip_dump}" "${p2a[@]}" tokens "${options[@]}"
-# The long spelling lets the bash of macOS expand an empty array.
 heavy=(${train_cmd[@]+"${train_cmd[@]}"} "${p2a[@]}")
 run_stage 5 "collect statistics" "${skip_train}" "${heavy[@]}" stats "${options[@]}"
+# Stage 6 launches several processes itself.
+((num_nodes == 1 && ngpu < 2)) || heavy=("${p2a[@]}")
 run_stage 6 "train" "${skip_train}" "${heavy[@]}" train "${options[@]}"
 heavy=(${decode_cmd[@]+"${decode_cmd[@]}"} "${p2a[@]}")
 run_stage 7 "infer" "${skip_eval}" "${heavy[@]}" infer "${options[@]}"
 run_stage 8 "score" "${skip_eval}" "${p2a[@]}" score "${options[@]}"
 run_stage 9 "pack" "${skip_packing}" "${p2a[@]}" pack "${options[@]}"
+run_stage 10 "upload" "${skip_upload_hf}" "${p2a[@]}" upload "${options[@]}" "--hf_repo=${hf_repo}"

@@ -1,0 +1,29 @@
+"""Write a packed BRNN as an ONNX model that gives mm, with its names and units as metadata."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.formats.files import replacing
+
+
+def get_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("p2a export", description=__doc__)
+    parser.add_argument("model", help="stage 9's zip, its folder, a URL or a Hub id")
+    parser.add_argument("--out", type=Path, default=Path("model.onnx"), help="default: model.onnx")
+    return parser
+
+
+def main(cmd: Sequence[str] | None = None) -> None:
+    args = get_parser().parse_args(cmd)
+    if args.out.suffix != ".onnx":
+        raise UserError(f"{args.out}: --out must end in .onnx.")
+    from p2a_plugin.inference.locate import locate
+    from p2a_plugin.inference.onnx_export import to_onnx
+    from p2a_plugin.inference.store import TrainedModel
+
+    exported = to_onnx(TrainedModel.from_packed(locate(args.model)), args.model)
+    with replacing(args.out) as scratch:
+        scratch.write_bytes(exported.SerializeToString())
+    print(f"{args.out}: {', '.join(each.name for each in exported.graph.input)} to mm")

@@ -1,0 +1,101 @@
+"""Predict positions in mm at 200 Hz. x grows toward the back of the mouth, and y upward."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import batched
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from p2a_plugin.bin.outputs import Outputs, add_output_options
+from p2a_plugin.corpora.inputs import Input, find_inputs
+from p2a_plugin.errors import UserError, describe
+from p2a_plugin.formats.audio import AUDIO_SUFFIXES
+from p2a_plugin.progress import progress
+
+if TYPE_CHECKING:
+    from p2a_plugin.inference.articulator import Trajectories
+
+# Files that share a batch. Their labels are in memory together, and at most this many frames.
+_GROUP, _GROUP_FRAMES = 32, 100_000
+
+
+def get_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("p2a predict", description=__doc__)
+    add = parser.add_argument
+    add("model", help="stage 9's zip, its folder, a URL or a Hub id")
+    add("inputs", nargs="+", type=Path, metavar="input", help="labels, audio, a folder or an scp")
+    add_output_options(parser)
+    add("--tier", help="the TextGrid tier that holds the phones")
+    add("--channel", type=int, help="of the audio, counted from 1")
+    add("--unknown_phones", choices=["error", "average"], default="error", help="default: error")
+    add("--device", default="cpu", help="cpu or cuda")
+    return parser
+
+
+def main(cmd: Sequence[str] | None = None) -> None:
+    args = get_parser().parse_args(cmd)
+    inputs, faults = find_inputs(args.inputs)
+    if not inputs:
+        raise UserError("\n".join(faults))
+    from p2a_plugin.inference.articulator import Articulator
+
+    run = _Run(Outputs(args, Articulator.from_pretrained(args.model, args.device)))
+    for fault in faults:
+        run.report(fault)
+    count = run.outputs.finish(run.written(inputs))
+    if run.faults:
+        raise UserError(f"{run.faults} input(s) failed, and {count} were written to {args.out}.")
+    simulated = ", simulated" * run.outputs.model.simulated
+    print(f"{args.out}: {count} utterance(s), in mm at 200 Hz{simulated}", file=sys.stderr)
+
+
+class _Run:
+    """A fault in one utterance is reported, and the others go on."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        from p2a_plugin.inference.given import Reader
+
+        args, model = outputs.args, outputs.model
+        self.reader = Reader(model.model, model.name, args.tier, args.channel, args.unknown_phones)
+        self.outputs, self.faults = outputs, 0
+
+    def report(self, fault: str) -> None:
+        self.faults += 1
+        print(f"Error: {fault}", file=sys.stderr)
+
+    def written(self, inputs: Sequence[Input]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+        for group in batched(progress(inputs, "predicting"), _GROUP):
+            for each, result in self._predicted(group):
+                try:
+                    yield each.name, self.outputs.write(each.name, result)
+                    if self.outputs.args.animate:
+                        audio = each.audio or each.beside(*AUDIO_SUFFIXES)
+                        self.outputs.animate(
+                            each.name, each.name, result, audio, each.beside(".csv")
+                        )
+                except UserError as error:
+                    self.report(str(error))
+
+    def _predicted(self, group: Sequence[Input]) -> Iterator[tuple[Input, "Trajectories"]]:
+        sources = {}
+        for each in group:
+            try:
+                sources[each] = self.reader.source(each.labels, each.audio, each.name)
+            except (UserError, OSError) as error:
+                self.report(describe(error))
+        short = sum(each.labels.frame_count for each in sources.values()) <= _GROUP_FRAMES
+        batches = [list(sources)] if short else [[each] for each in sources]
+        while batches:
+            batch = batches.pop(0)
+            try:
+                results = self.outputs.model.predict([sources[each] for each in batch])
+            except (UserError, OSError) as error:
+                if len(batch) == 1:
+                    self.report(describe(error))
+                else:
+                    batches += [[each] for each in batch]
+                continue
+            yield from zip(batch, results, strict=True)

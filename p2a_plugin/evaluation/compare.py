@@ -1,0 +1,30 @@
+"""Another system's trajectories, frame for frame with the reference's speech."""
+
+import numpy as np
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.features.phones import speech_span, trim_silence
+from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.records import FRAME_RATE, Utterance
+
+# A system at 50 Hz ends up to this many frames early.
+_LONGEST_HOLD = 4
+
+
+def paired(
+    reference: DataFolder, predicted: DataFolder
+) -> tuple[list[Utterance], list[np.ndarray]]:
+    """Both folders must hold the same ids."""
+    ours = {each.name: each.ema for each in predicted.select(reference.channels).utterances}
+    predictions = []
+    for each in reference.utterances:
+        span, mm = speech_span(each.labels)[1], ours[each.name]
+        if len(mm) + _LONGEST_HOLD < span.stop:
+            raise UserError(
+                f"{predicted.path}: {each.name} ends at {len(mm) / FRAME_RATE:.3f} s, but its "
+                f"speech goes on to {span.stop / FRAME_RATE:.3f} s. Keep the reference's clock."
+            )
+        predictions.append(mm[np.arange(span.start, span.stop).clip(max=len(mm) - 1)])
+        if (np.isnan(predictions[-1]) & ~np.isnan(each.ema[span])).any():
+            raise UserError(f"{predicted.path}: {each.name} has gaps where the reference has none.")
+    return [trim_silence(each) for each in reference.utterances], predictions

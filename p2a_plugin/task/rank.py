@@ -1,0 +1,25 @@
+"""One node of a distributed training, as `stages.distributed` starts it."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from p2a_plugin.errors import UserError
+from p2a_plugin.formats.files import read_json
+from p2a_plugin.processes import exit_with_parent
+from p2a_plugin.task.p2a import P2ATask
+
+
+def main(settings: str, rank: str | None = None) -> None:
+    exit_with_parent()
+    args = argparse.Namespace(**read_json(Path(settings)))
+    args.dist_rank = int(rank or os.environ["SLURM_PROCID"])
+    try:
+        P2ATask.main(args)
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""From English text to timed phones."""
