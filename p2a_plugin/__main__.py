@@ -1,8 +1,6 @@
 """`python -m p2a_plugin` is the `p2a` command."""
 
-import sys
-
-from p2a_plugin.bin.cli import main
+from p2a_plugin.bin.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

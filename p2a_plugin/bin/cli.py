@@ -1,6 +1,7 @@
 """The `p2a` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -43,3 +44,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Stopped.{resumes}", file=sys.stderr)
         return 130
     return 0
+
+
+def run() -> None:
+    """The whole process."""
+    # Imports make millions of lasting objects, and collecting among them took a quarter of a
+    # prediction's time: again and again as they came, and once more at the exit.
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
