@@ -11,6 +11,8 @@ from torch.autograd.function import once_differentiable
 
 # oneDNN compiles each new shape, so frame counts are rounded up to keep the shapes few.
 _FRAME_BLOCK = 32
+# Above this, the copy costs more than the compilation.
+_MOST_PADDED = 2048
 _USE_ONEDNN = (
     torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 )
@@ -47,6 +49,8 @@ def _linear(
 
 
 def _padded(frames: Tensor) -> Tensor:
+    if len(frames) > _MOST_PADDED:
+        return frames.contiguous()
     return torch.cat([frames, frames.new_zeros(-len(frames) % _FRAME_BLOCK, frames.shape[1])])
 
 

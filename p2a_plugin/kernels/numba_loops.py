@@ -58,7 +58,7 @@ def sigmoid(x: F) -> F:
 def _tile(lanes: int) -> Any:
     """out[:lanes, panel's columns] += v[:lanes, :inputs] @ panels[number], summed in registers.
 
-    It is written as LLVM's own instructions, since the compiler keeps no array of sums in registers.
+    It is written in LLVM's own instructions, since the compiler keeps no array in registers.
     """
 
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
