@@ -102,9 +102,11 @@ _add_one_lane, _add_all_lanes = _tile(1), _tile(LANES)
 
 
 @_inline
-def add_product(out: Array, v: Array, panels: Array, lanes: int) -> None:
+def add_product(out: Array, v: Array, panels: Array, lanes: int, step: int) -> None:
     """out += v @ weights, for at least the first `lanes` rows."""
-    for number in range(len(panels)):
+    for place in range(len(panels)):
+        # To and fro, so that a step starts with the panel that is still in the nearest cache.
+        number = len(panels) - 1 - place if step % 2 else place
         if lanes == 1:
             _add_one_lane(out, v, panels, number)
         else:
@@ -166,14 +168,14 @@ def _gru_forward(
             g = gates[frame(task, a, step), d]
             copy(zr[a], g, 2 * size)
             copy(n[a], g[2 * size :], size)
-        add_product(zr, h, w_zr, lanes)
+        add_product(zr, h, w_zr, lanes, step)
         for a in range(lanes):
             for j in range(2 * size):
                 zr[a, j] = sigmoid(zr[a, j])
             r = zr[a, size:]
             for j in range(size):
                 hr[a, j] = h[a, j] * r[j]
-        add_product(n, hr, w_n, lanes)
+        add_product(n, hr, w_n, lanes, step)
         for a in range(lanes):
             t = frame(task, a, step)
             for j in range(size):
@@ -211,7 +213,7 @@ def _gru_backward(
             for j in range(size):
                 dn[a, j] = dh[a, j] * (F(1) - z[j]) * (F(1) - n[j] * n[j])
                 dzr[a, j] = dh[a, j] * (h[j] - n[j]) * z[j] * (F(1) - z[j])
-        add_product(dhr, dn, w_n, lanes)
+        add_product(dhr, dn, w_n, lanes, step)
         for a in range(lanes):
             t = frame(task, a, step)
             z, r, h, dr = gates[t, d], gates[t, d, size:], before[d, t], dzr[a, size:]
@@ -220,7 +222,7 @@ def _gru_backward(
                 dh[a, j] = dh[a, j] * z[j] + dhr[a, j] * r[j]
             copy(d_gates[t, d], dzr[a], 2 * size)
             copy(d_gates[t, d, 2 * size :], dn[a], size)
-        add_product(dh, dzr, w_zr, lanes)
+        add_product(dh, dzr, w_zr, lanes, step)
 
 
 @_helper
@@ -233,7 +235,7 @@ def _lstm_forward(
         lanes = running(task, step)
         for a in range(lanes):
             copy(sums[a], gates[frame(task, a, step), d], 4 * size)
-        add_product(sums, h, w, lanes)
+        add_product(sums, h, w, lanes, step)
         for a in range(lanes):
             t = frame(task, a, step)
             i, f, o, n = sums[a], sums[a, size:], sums[a, 2 * size :], sums[a, 3 * size :]
@@ -276,7 +278,7 @@ def _lstm_backward(
                 dc[a, j] *= f[j]
                 dh[a, j] = 0
             copy(d_gates[t, d], da[a], 4 * size)
-        add_product(dh, da, w, lanes)
+        add_product(dh, da, w, lanes, step)
 
 
 @_kernel
