@@ -3,10 +3,12 @@
 Each has a pipe as its standard input, which closes however the parent ends.
 """
 
+import multiprocessing
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from multiprocessing.connection import wait
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen, TimeoutExpired
 
@@ -38,8 +40,11 @@ def started(
 
 
 def exit_with_parent() -> None:
+    """For a process from `started`, or from `multiprocessing`."""
+    parent = multiprocessing.parent_process()
+
     def watch() -> None:
-        os.read(0, 1)
+        wait([parent.sentinel if parent else 0])
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -13,8 +13,9 @@ fi
 use_python "${python}"
 [[ ${python} != */* || ${python} == /* ]] || python=${PWD}/${python}
 cd "${root}"
-if ! "${python}" -c "import pytest" 2>/dev/null; then
+if ! "${python}" -c "import pytest, xdist" 2>/dev/null; then
     echo "Error: ${python} lacks the test tools: ${python} -m pip install '.[dev]'" >&2
     exit 1
 fi
-exec "${python}" -m pytest "$@"
+# One process a core, whose threads would otherwise fight the others'.
+OMP_NUM_THREADS=1 exec "${python}" -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

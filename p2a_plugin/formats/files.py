@@ -93,8 +93,24 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        # A full disk's error names no file.
+        error.filename = error.filename or str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """The scratch files of processes that were killed within `replacing`."""
+    for path in folder.glob(".*.part"):
+        writer = path.stem.rpartition(".")[2]
+        try:
+            os.kill(int(writer), 0)
+        except ProcessLookupError:
+            path.unlink(missing_ok=True)
+        except (ValueError, PermissionError):
+            continue
 
 
 def write_text(path: Path, text: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import filelock
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_json, write_json
+from p2a_plugin.formats.files import read_json, remove_leftovers, write_json
 from p2a_plugin.stages.product import NeedsStage
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
@@ -62,6 +62,7 @@ class Experiment:
             aside = next(name for name in names if not name.exists())
             self.folder.rename(aside)
             log.warning("%s %s. It is now %s; training afresh.", self.folder, mismatch, aside)
+        remove_leftovers(self.folder)
         self.record(finished=False)
 
     def record(self, finished: bool) -> None:

@@ -29,7 +29,9 @@ from p2a_plugin.formats.records import (
     column_numbers,
 )
 from p2a_plugin.formats.table import is_position
+from p2a_plugin.processes import exit_with_parent
 from p2a_plugin.progress import progress
+from p2a_plugin.threads import cores
 
 _CHUNK = 16
 _FARTHEST_MM = 1000
@@ -75,12 +77,10 @@ def _outcomes(
     load: Callable[[Recording], _Outcome], recordings: Sequence[Recording], processes: int | None
 ) -> Iterator[_Outcome]:
     """A damaged file can crash a compiled reader, such as scipy's. That is a fault of the file."""
-    # Ctrl-C is the parent's to report.
-    ignore_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
     done, chunk = 0, _CHUNK
     while done < len(recordings):
         try:
-            with ProcessPoolExecutor(processes, initializer=ignore_ctrl_c) as pool:
+            with ProcessPoolExecutor(processes or cores(), initializer=_start_worker) as pool:
                 for outcome in pool.map(load, recordings[done:], chunksize=chunk):
                     done += 1
                     yield outcome
@@ -90,6 +90,12 @@ def _outcomes(
                 yield [f"{recordings[done].ema}: reading it crashed. It is damaged, or too large."]
                 done += 1
             processes = chunk = 1
+
+
+def _start_worker() -> None:
+    # Ctrl-C is the parent's to report.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent()
 
 
 def _load_or_explain(

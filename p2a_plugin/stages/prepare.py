@@ -17,6 +17,7 @@ from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import write_matrices, write_table
 from p2a_plugin.formats.records import FRAME_RATE, Seconds
+from p2a_plugin.stages.experiment import exclusively
 from p2a_plugin.stages.load import Loaded, load_all
 from p2a_plugin.stages.origin import Origin
 from p2a_plugin.stages.products import check_speech
@@ -30,6 +31,10 @@ _PROBLEMS_SHOWN = 50
 
 
 def run(recipe: Recipe) -> None:
+    # A second start of a run that is training ends here, before it rewrites that run's data.
+    if recipe.experiment_dir.exists():
+        with exclusively(recipe):
+            pass
     for folder in (recipe.datadir / name for name in SETS):
         if any(folder.glob("[!.]*")) and Origin.read(folder) is None:
             raise UserError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import file_digest, read_json, write_json
+from p2a_plugin.formats.files import file_digest, read_json, remove_leftovers, write_json
 
 _STAMP = "made_from.json"
 
@@ -37,6 +37,7 @@ class Product:
             raise NeedsStage(self.stage, f"{self.folder} {state}")
 
     def seal(self) -> None:
+        remove_leftovers(self.folder)
         write_json(self.folder / _STAMP, self._stamp())
 
     def _stamp(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """ESPnet's trainer, with progress, a time budget, and checkpoints that survive a kill."""
 
 import argparse
+import io
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -47,8 +48,11 @@ class P2ATrainer(Trainer):
         Path(trainer_options.output_dir, "out_of_time").unlink(missing_ok=True)
         is_first = not arguments["distributed_option"].dist_rank
         with _atomic_saves(), suppress(TrainingEnded):
-            if is_first and trainer_options.resume and checkpoint.exists():
-                _finish_saving(checkpoint, trainer_options.best_model_criterion)
+            if trainer_options.resume and checkpoint.exists():
+                saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+                if is_first:
+                    _finish_saving(checkpoint.parent, saved, trainer_options.best_model_criterion)
+                _keep_an_early_stop(_reporter(saved), trainer_options)
             super().run(trainer_options=trainer_options, **arguments)
 
     @classmethod
@@ -88,8 +92,10 @@ def _atomic_saves() -> Iterator[None]:
     save_in_place = torch.save
 
     def save(state: Any, path: Path) -> None:
-        with replacing(path) as scratch, scratch.open("wb") as stream:
-            save_in_place(state, stream)
+        # Through memory, since torch turns a full disk into an error about its own offsets.
+        save_in_place(state, content := io.BytesIO())
+        with replacing(path) as scratch:
+            scratch.write_bytes(content.getbuffer())
         if path.name == _CHECKPOINT:
             log.info("%s", describe(_write_history(path.parent, state)[-1]))
 
@@ -113,10 +119,18 @@ def _write_history(folder: Path, checkpoint: dict[str, Any]) -> list[dict[str, f
     return records
 
 
-def _finish_saving(path: Path, criteria: Iterable[tuple[str, str, str]]) -> None:
+def _keep_an_early_stop(reporter: Reporter, options: Options) -> None:
+    """ESPnet looks at its patience only after an epoch, so it would train one more."""
+    patience, criterion = options.patience, options.early_stopping_criterion
+    if patience is not None and reporter.check_early_stopping(patience, *criterion):
+        options.max_epoch = reporter.get_epoch()
+
+
+def _finish_saving(
+    folder: Path, checkpoint: dict[str, Any], criteria: Iterable[tuple[str, str, str]]
+) -> None:
     """Redo what follows a checkpoint's write, in case the run was killed right after it."""
-    checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    reporter, folder = _reporter(checkpoint), path.parent
+    reporter = _reporter(checkpoint)
     _write_history(folder, checkpoint)
     links = {"latest.pth": reporter.get_epoch()}
     torch.save(checkpoint["model"], folder / f"{reporter.get_epoch()}epoch.pth")

@@ -30,6 +30,10 @@ def test_the_papers_schedule_to_the_epoch(workspace, monkeypatch):
     rates = [record["rate"] for record in workspace.json("history.json")]
     assert rates == pytest.approx([0.01] * (6 + 5) + [0.005] * 5 + [0.0025])
     assert (workspace.experiment / "valid.loss.best.pth").resolve().name == "6epoch.pth"
+    # Resumed after its early stop, as after a kill just then, it trains no further.
+    workspace.configure(max_epoch=101)
+    workspace.run(6)
+    assert len(workspace.json("history.json")) == len(rates)
 
 
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
@@ -77,7 +81,9 @@ def test_statistics_are_the_training_speechs_without_its_drop_outs(workspace):
 
 
 def test_a_loss_that_is_not_finite_stops_training(workspace, monkeypatch):
-    monkeypatch.setattr(BRNN, "loss", lambda *_: torch.tensor(torch.nan))
+    monkeypatch.setattr(
+        BRNN, "forward", lambda _, inputs, __: torch.full((len(inputs), 4), torch.nan)
+    )
     with pytest.raises(UserError, match=r"The loss became nan on u\d\d"):
         workspace.run(1, 6)
 
