@@ -104,7 +104,8 @@ def test_print_config():
     config = yaml.safe_load(
         run(sys.executable, "-m", "p2a_plugin", "train", "--print_config").stdout
     )
-    expected = {"cell": "gru", "layers": 2, "units": 128, "merge": "concat"}
+    expected = {"cell": "gru", "layers": 2, "units": 128, "merge": "concat", "stride": 1}
+    expected |= {"front_units": 0, "dropout": 0, "input_dropout": 0}
     assert (config["model"], config["model_conf"]) == ("brnn", expected)
 
 

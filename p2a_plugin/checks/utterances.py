@@ -86,5 +86,5 @@ def rare_phones(train: Sequence[Utterance]) -> Finding:
 
 def unseen_phones(train: Sequence[Utterance], everything: Sequence[Utterance]) -> Finding:
     known, used = (phone_set(each.labels for each in some) for some in (train, everything))
-    advice = "A model from phones predicts each as an average phone."
+    advice = "A model from phones can only guess at each."
     return Finding("Phones that training never sees", sorted(used - known - {UNLABELLED}), advice)

@@ -69,7 +69,9 @@ def _named_files(path: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _listed(scp: Path) -> Iterator[tuple[str, Path]]:
-    for line in read_lines(scp):
+    if not (lines := read_lines(scp)):
+        raise UserError(f"{scp}: lists no files.")
+    for line in lines:
         name, *location = line.split(maxsplit=1)
         file = Path(*location)
         if file.suffix.lower() not in (*_LABELS, *AUDIO_SUFFIXES):

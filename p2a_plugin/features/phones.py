@@ -116,8 +116,9 @@ class Vocabulary:
         return self.numbers(labels.phones).repeat(labels.durations)
 
 
-def unseen_phones_note(set_name: str, phones: list[str]) -> str:
+def unseen_phones_note(set_name: str, phones: list[str], has_features: bool) -> str:
+    how = "from its phonological features" if has_features else "as an average phone"
     return (
         f"{set_name} has phones that were never seen in training, "
-        f"each predicted as an average phone, or from its phonological features: {' '.join(phones)}"
+        f"each predicted {how}: {' '.join(phones)}"
     )

@@ -56,7 +56,10 @@ class Articulator:
     def from_pretrained(cls, source: str | Path, device: str = "cpu") -> "Articulator":
         """From stage 9's zip, a folder that holds it or its files, a URL or a Hub id."""
         model = TrainedModel.from_packed(locate(source))
-        model.network.to(device)
+        try:
+            model.network.to(device)
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(f"Cannot use the device {device!r}: {error}") from None
         return cls(model, source)
 
     @property

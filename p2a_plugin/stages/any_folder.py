@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from p2a_plugin.corpora import folder
 from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.errors import UserError, first_few
@@ -19,10 +21,24 @@ def read_any_folder(
     """Exactly the utterances in `ids`, or all."""
     if not path.is_dir():
         raise UserError(f"{path}: no such folder.")
-    if (path / "ema.scp").exists():
-        data = DataFolder.read(path)
-        by_name = {each.name: each for each in data.utterances}
-        return replace(data, utterances=tuple(by_name[n] for n in _present(ids, by_name, path)))
+    if not (path / "ema.scp").exists():
+        return _recordings(path, ids, tier, with_labels)
+    whole = DataFolder.read(path)
+    by_name = {each.name: each for each in whole.utterances}
+    data = replace(whole, utterances=tuple(by_name[n] for n in _present(ids, by_name, path)))
+    # An earlier prediction in the other format must not pass for the latest.
+    if twice := [each.name for each in data.utterances if (path / f"{each.name}.csv").exists()]:
+        files = _recordings(path, twice[:1], tier, with_labels=False)
+        ours, theirs = data.select(files.channels), files.utterances[0].ema
+        mm = next(each.ema for each in ours.utterances if each.name == twice[0])
+        if mm.shape != theirs.shape or not np.allclose(mm, theirs, atol=0.01, equal_nan=True):
+            raise UserError(f"{path}: ema.scp and {twice[0]}.csv differ. Keep only one of them.")
+    return data
+
+
+def _recordings(
+    path: Path, ids: Sequence[str] | None, tier: str | None, with_labels: bool
+) -> DataFolder:
     corpus = folder.find(CorpusOptions(path, tier=tier, may_write=False))
     if not with_labels:
         corpus = replace(corpus, read_labels=_no_labels)

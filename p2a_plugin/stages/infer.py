@@ -66,7 +66,7 @@ def _write_set(products: Products, name: str, model: TrainedModel, batch_frames:
     spec, folder = model.spec, products.predictions(name).folder
     spoken = phone_set(each.labels for each in products.data(name).utterances) - {SILENCE}
     if unseen := sorted(spoken - set(spec.token_list[1:])) if spec.token_list else []:
-        log.warning("%s", unseen_phones_note(name, unseen))
+        log.warning("%s", unseen_phones_note(name, unseen, bool(spec.token_features)))
     by_name = predict_set(products, name, model, batch_frames)
     write_predictions(folder, spec.channels, by_name)
     first = next(iter(by_name.values()))

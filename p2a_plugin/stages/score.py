@@ -142,4 +142,5 @@ def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
         if shared := trained_on & {each.name for each in result.utterances}:
             yield f"{len(shared)} of the utterances in {result.name} are in the training set."
         if result.scores["unseen_phones"]:
-            yield unseen_phones_note(result.name, result.scores["unseen_phones"])
+            has_features = "features" in products.phone_inputs
+            yield unseen_phones_note(result.name, result.scores["unseen_phones"], has_features)

@@ -106,6 +106,20 @@ def test_score_gives_stage_8s_figures_from_any_kind_of_folder(finished, p2a, tmp
                 expected["rmse_mm"], abs=1e-4
             )
 
+    p2a(
+        "predict",
+        finished.packed,
+        finished.corpus,
+        "--out",
+        both := tmp_path / "both",
+        "--format",
+        "ark",
+        "csv",
+    )
+    assert p2a("score", finished.corpus, both)[0] == 0
+    shutil.copy(finished.corpus / "u14.csv", both)
+    assert "Keep only one" in p2a("score", finished.corpus, both)[2]
+
     lines = (out / "u15.csv").read_text().splitlines()
     for kept, message in (lines[:60], "speech goes on"), (lines[:60] + lines[70:], "has gaps"):
         (out / "u15.csv").write_text("\n".join(kept))

@@ -75,7 +75,7 @@ def test_the_normalised_packages_train_a_tmdn_as_they_are(workspace, capsys, cor
         *("tongue_tip_x", "tongue_tip_y", "jaw_x")
     ]
     packed = workspace.experiment / "p2a_tiny.zip"
-    assert TrainedModel.from_zip(packed).network.hidden.shape == (36, 8, 410 + 1)
+    assert TrainedModel.from_packed(packed).network.hidden.shape == (36, 8, 410 + 1)
     scores = workspace.json("test/scores.json")
     assert list(scores["baselines"]) == ["training_mean"]
     assert scores["rmse_mm"] < 0.5 * scores["baselines"]["training_mean"]["rmse_mm"]

@@ -50,7 +50,7 @@ def test_a_copied_or_silent_channel_changes_nothing_and_another_signal_needs_a_c
     [
         ([], 16000, "no samples"),
         ([0, np.nan], 16000, "not finite"),
-        ([0.0] * 1801, 1, "longer than"),
+        ([0.0] * 7201, 1, "longer than"),
     ],
 )
 def test_unusable_audio_is_named(tmp_path, samples, rate, cause):
