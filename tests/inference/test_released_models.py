@@ -1,0 +1,27 @@
+"""Models of format 1, trained briefly on the simulated demo. They are never made again."""
+
+import json
+
+import numpy as np
+import pytest
+
+from p2a_plugin import Articulator
+from p2a_plugin.models import MODELS
+from tests.workspace import ROOT
+
+FOLDER, DEMO = ROOT / "tests/packed_v1", ROOT / "egs2/demo/p2a1/corpus"
+# Frames 100, 200 and 300 of demo_010, as the release that packed them predicted.
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_it_still_loads_whole_and_predicts_the_same(name):
+    model = Articulator.from_pretrained(FOLDER / f"{name}.zip")
+    result = model(DEMO / "demo_010.TextGrid", DEMO / "demo_010.flac")
+    np.testing.assert_allclose(result.mm[100:400:100], EXPECTED[name], atol=0.01)
+    assert model.simulated and result.measures()["tongue_tip_to_palate"].mean() > 1
+    assert model.speaker.durations.mean_frames["AY"] > model.speaker.durations.mean_frames["AX"]
+
+
+def test_every_class_has_one():
+    assert {name.split("_")[0] for name in EXPECTED} == set(MODELS)
