@@ -47,6 +47,7 @@ def run(workspace, fault=None, stage=None, delay=0.0):
     reading, writing = os.pipe()
     if not (pid := os.fork()):
         os.setsid(), os.dup2(writing, 1), os.dup2(writing, 2)
+        sys.stdout = sys.stderr = os.fdopen(writing, "w", buffering=1)
         try:
             os._exit(run_stages(workspace))
         except KeyboardInterrupt:
@@ -98,7 +99,8 @@ def main(count):
         expected = outcome(workspace)
         assert len(expected[1]) < 30
         clear(workspace)
-        seconds = run(workspace)[2]
+        status, output, seconds = run(workspace)
+        assert status == 0, output
         for name, fault in FAULTS.items():
             stopped = collections.Counter()
             while stopped.total() < count:

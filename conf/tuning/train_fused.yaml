@@ -5,7 +5,7 @@ phone_inputs: [features, timing]
 frontend: encoder
 frontend_conf:
     name: openai/whisper-small    # on the Hugging Face Hub (1 GB), or a folder
-    layers: [3, 4, 5, 6]          # their mean is the input, and no later layer runs
+    layers: [2, 4, 6]             # the front layer learns their mix, and no later one runs
 
 model: brnn
 model_conf:

@@ -33,7 +33,7 @@ FOLDER_VARIABLE = "P2A_ENCODER"
 class Encoder:
     # On the Hugging Face Hub, or a folder.
     name: str
-    # Counted from 1. Their states are averaged.
+    # Counted from 1. Their states lie side by side in a row of features.
     layers: tuple[int, ...]
     # A commit on the Hub, or the digest of a folder's weights.
     revision: str | None = None
@@ -104,7 +104,7 @@ class _Network:
         with torch.inference_mode():
             values = torch.as_tensor(np.array(inputs[self._prepare.model_input_names[0]]))
             (self._run_whisper if self._is_whisper else self._model)(values)
-            return torch.cat(self._states).mean(0).numpy()
+            return torch.cat(self._states, 2)[0].numpy()
 
     def _keep(self, _layer: object, _inputs: object, output: Any) -> None:
         self._states.append(output[0] if isinstance(output, tuple) else output)

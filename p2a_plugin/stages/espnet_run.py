@@ -3,7 +3,8 @@
 import argparse
 import contextlib
 import logging
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from p2a_plugin.stages.origin import is_simulated
@@ -52,13 +53,30 @@ def run_task(args: argparse.Namespace, log_file: Path) -> None:
     from p2a_plugin.task.p2a import P2ATask
 
     log_file.parent.mkdir(parents=True, exist_ok=True)
+    threading.excepthook = _report_unless_writing_failed
+    try:
+        with _logging_to(log_file, args.log_level):
+            P2ATask.main(args)
+    except OSError as error:
+        error.filename = error.filename or str(log_file.parent)
+        raise
+
+
+def _report_unless_writing_failed(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread hands its error to the main one, which reports it once."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
+
+
+@contextlib.contextmanager
+def _logging_to(file: Path, level: str) -> Iterator[None]:
     root = logging.getLogger()
-    with log_file.open("a", encoding="utf-8") as stream, contextlib.redirect_stderr(stream):
+    with file.open("a", encoding="utf-8") as stream, contextlib.redirect_stderr(stream):
         handler = logging.StreamHandler(stream)
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s: %(message)s"))
         root.addHandler(handler)
-        root.setLevel(args.log_level)
+        root.setLevel(level)
         try:
-            P2ATask.main(args)
+            yield
         finally:
             root.removeHandler(handler)

@@ -25,7 +25,7 @@ def test_features_are_the_librarys_hidden_states_in_the_middle_of_each_step(enco
             torch.tensor(np.array(values.input_values)), output_hidden_states=True
         ).hidden_states
     # A frame spans 400 samples, and a step of four frames is centred 7.5 ms after its first.
-    expected = between((states[1] + states[2])[0] / 2, 12.5, 5 * np.arange(21, 150, 4) + 7.5)
+    expected = between(torch.cat(states[1:3], 2)[0], 12.5, 5 * np.arange(21, 150, 4) + 7.5)
     np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
