@@ -16,8 +16,8 @@ def get_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("study", type=Path)
     add_options(parser)
-    # For the tests, which have no GPU.
-    parser.add_argument("--side_by_side", action="store_true", help=argparse.SUPPRESS)
+    together = "train a system's seeds in one process, for a GPU"
+    parser.add_argument("--side_by_side", choices=["true", "false"], help=together)
     parser.add_argument("--worker", type=Path, help=argparse.SUPPRESS)
     return parser
 
@@ -42,4 +42,4 @@ def main(cmd: Sequence[str]) -> None:
 
     log_to_terminal()
     worker = [sys.executable, "-P", "-m", "p2a_plugin", "study", *cmd, "--worker"]
-    return conduct(Study.read(args.study), layout, worker, args.side_by_side or args.ngpu > 0)
+    return conduct(Study.read(args.study), layout, worker, args.side_by_side == "true")

@@ -104,7 +104,7 @@ def test_side_by_side_each_seed_trains_as_it_does_alone(workspace, p2a, config):
     )
     workspace.run(1)
     words, histories = ("study", write_study(workspace, seeds=3), *workspace.options()), []
-    for tag, options in ("alone", ()), ("together", ["--side_by_side"]):
+    for tag, options in ("alone", ()), ("together", ["--side_by_side=true"]):
         assert p2a(*words, "--tag", tag, *options)[0] == 0
         files = sorted((workspace.root / "exp" / tag).glob("runs/*/history.json"))
         histories.append([json.loads(path.read_text()) for path in files])

@@ -35,6 +35,7 @@ Model
   --inference_model FILE         default: valid.loss.best.pth
   --download_model MODEL         score a zip, folder, URL or Hub id, without training
   --study FILE                   after stage 2, train and compare a grid: see conf/study/
+  --side_by_side true            ... with a system's seeds in one process, for a GPU
 Machine
   --python PYTHON                use this environment as it is
   --nj N, --inference_nj N       cores for stages 1 and 3 or a study, and for 7; default: all
@@ -50,7 +51,7 @@ fail() {
 
 recipe_dir=$(cd "$(dirname "$0")" && pwd)
 stage=1 stop_stage=10 python="" local_data_opts="" hf_repo="" download_model="" study=""
-num_nodes=1 ngpu=0 gpu_inference=false
+num_nodes=1 ngpu=0 gpu_inference=false side_by_side=false
 skip_data_prep=false skip_train=false skip_eval=false skip_packing=false skip_upload_hf=true
 options=("--recipe_dir=${recipe_dir}")
 
@@ -69,7 +70,8 @@ while (($#)); do
     stage | stop_stage | num_nodes | ngpu)
         [[ ${value} =~ ^(0|[1-9][0-9]*)$ ]] || fail "--${name} takes a number, not '${value}'."
         ;;
-    skip_data_prep | skip_train | skip_eval | skip_packing | skip_upload_hf | gpu_inference)
+    skip_data_prep | skip_train | skip_eval | skip_packing | skip_upload_hf | gpu_inference | \
+        side_by_side)
         [[ ${value} =~ ^(true|false)$ ]] || fail "--${name} takes true or false, not '${value}'."
         ;;
     python | local_data_opts | hf_repo | download_model | study) ;;
@@ -131,7 +133,8 @@ run_stage 2 "check the corpus" "${skip_data_prep}" "${p2a[@]}" check "${options[
 if [[ -n ${study} ]]; then
     ((stop_stage > 2)) || exit 0
     echo "== Study: ${study}" >&2
-    exec "${python}" -P -m p2a_plugin study "${study}" "${options[@]}"
+    exec "${python}" -P -m p2a_plugin study "${study}" "${options[@]}" \
+        "--side_by_side=${side_by_side}"
 fi
 run_stage 3 "dump features" "${skip_dump}" "${p2a[@]}" dump "${options[@]}"
 run_stage 4 "token list" "${skip_dump}" "${p2a[@]}" tokens "${options[@]}"
