@@ -47,6 +47,8 @@ def run(workspace, fault=None, stage=None, delay=0.0):
     reading, writing = os.pipe()
     if not (pid := os.fork()):
         os.setsid(), os.dup2(writing, 1), os.dup2(writing, 2)
+        # A shell starts a background job with Ctrl-C ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.stdout = sys.stderr = os.fdopen(writing, "w", buffering=1)
         try:
             os._exit(run_stages(workspace))

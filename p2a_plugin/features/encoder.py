@@ -72,6 +72,8 @@ class _Network:
     def __init__(self, encoder: Encoder, source: str, revision: str | None) -> None:
         from transformers import AutoConfig, AutoFeatureExtractor, AutoModel
 
+        from p2a_plugin.kernels.linear import speed_up_linears
+
         safely: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         config = AutoConfig.from_pretrained(source, **safely)
         if config.model_type not in _CENTRES:
@@ -89,6 +91,7 @@ class _Network:
         if absent := sorted(key for key in loaded["missing_keys"] if "masked_spec" not in key):
             raise UserError(f"{source}: its weights lack {absent[0]}.")
         self._model = (model.encoder if self._is_whisper else model).eval()
+        speed_up_linears(self._model)
         self._prepare = AutoFeatureExtractor.from_pretrained(source, **safely)
         self._layers, self.centre = encoder.layers, _CENTRES[config.model_type]
         self._states: list[Any] = []

@@ -3,6 +3,7 @@
 torch multiplies with MKL, which leaves AVX-512 unused on AMD processors and so runs at half speed.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,6 +26,17 @@ class FrameLinear(torch.nn.Linear):
         if not _suits_onednn(frames):
             return super().forward(frames)
         return _Linear.apply(frames, self.weight, self.bias)
+
+
+def speed_up_linears(model: torch.nn.Module) -> None:
+    """Give another library's model the faster product, for inference."""
+
+    def forward(layer: torch.nn.Linear, inputs: Tensor) -> Tensor:
+        return _linear(inputs, layer.weight, layer.bias)
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and _suits_onednn(layer.weight):
+            layer.forward = partial(forward, layer)  # type: ignore[method-assign]
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
