@@ -5,7 +5,6 @@ Each is a process of its own, start-up included. The model is the paper's GRU, f
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -33,6 +32,13 @@ CHANNELS = [f"{c}_{v}" for c in COILS for v in "px py pz ox oy oz rms newflag".s
 CHANNELS += [f"head_rig_{v}" for v in "tx ty tz rz ry rx".split()] + ["taxdist"]
 STAGES = "prepare check dump tokens stats train infer score pack".split()
 UTTERANCES_AN_HOUR, BARE_UTTERANCES, A_BATCH = 1263, 1000, 32
+# A child's peak memory starts from its parent's, so a small process stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def write_labels(path: Path, ends: np.ndarray, random: np.random.Generator) -> None:
@@ -56,15 +62,12 @@ def write_corpus(root: Path, hours: int) -> None:
 
 
 def timed(title: str, *words: object) -> float:
-    with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, words)], stdout=log, stderr=log)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if process.returncode:
-            log.seek(0)
-            sys.exit(log.read().decode())
-    print(f"{title:44}{seconds:8.2f} s{usage.ru_maxrss / 2**20:6.2f} GB", flush=True)
+    command = [sys.executable, "-c", MEASURE, sys.executable, *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, kilobytes = map(float, done.stdout.split()[-2:])
+    print(f"{title:44}{seconds:8.2f} s{kilobytes / 2**20:6.2f} GB", flush=True)
     return seconds
 
 

@@ -32,6 +32,7 @@ def main(cmd: Sequence[str]) -> None:
     from p2a_plugin.study.layout import Layout
 
     args.tag = args.tag or f"study_{args.study.stem}"
+    args.nj = 1 if args.worker else args.nj
     layout = Layout(Recipe.from_args(args))
     if args.worker:
         from p2a_plugin.study.worker import work

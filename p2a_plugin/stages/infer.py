@@ -4,7 +4,6 @@ import logging
 from functools import partial
 
 import numpy as np
-import torch
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.drift import Drift
@@ -17,10 +16,9 @@ from p2a_plugin.inference.predict import BATCH_FRAMES, Source, predict
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.progress import progress
 from p2a_plugin.stages.experiment import Experiment
-from p2a_plugin.stages.gpus import require_gpus
+from p2a_plugin.stages.hardware import require_gpus, use_cores
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
-from p2a_plugin.threads import cores
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +32,7 @@ def run(recipe: Recipe) -> None:
     if recipe.gpu_inference:
         require_gpus(1, "--gpu_inference true")
         model.network.cuda()
-    if recipe.inference_nj:
-        torch.set_num_threads(min(recipe.inference_nj, cores()))
+    use_cores(recipe.inference_nj)
     for name in recipe.test_sets:
         _write_set(products, name, model, batch_frames)
 

@@ -124,7 +124,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--hf_repo", help="stage 10's repository on the Hugging Face Hub")
     add("--hf_public", type=_boolean, default=False, help="let everyone see it")
     add("--corpus_licence", help="the corpus's terms, for the model's card")
-    add("--nj", type=_positive, help="cores for features, or a study's workers (default: all)")
+    add(
+        "--nj",
+        type=_positive,
+        help="cores to read and train on, or a study's workers (default: all)",
+    )
     add("--inference_nj", type=_positive, help="cores that predict (default: all)")
     add("--ngpu", type=int, default=0)
     add("--num_nodes", type=_positive, default=1, help="machines that share each batch")

@@ -7,7 +7,7 @@ from p2a_plugin.errors import UserError
 from p2a_plugin.stages.distributed import train_distributed
 from p2a_plugin.stages.espnet_run import run_task, task_arguments
 from p2a_plugin.stages.experiment import Experiment, exclusively
-from p2a_plugin.stages.gpus import require_gpus
+from p2a_plugin.stages.hardware import require_gpus, use_cores
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
 
@@ -31,6 +31,7 @@ def _train(experiment: Experiment) -> None:
         log.info("%s is already trained", experiment.folder)
         return
     args = checked_arguments(experiment.products)
+    use_cores(experiment.recipe.nj)
     experiment.claim()
     log_file = experiment.folder / "train.log"
     verb = "Resuming" if (experiment.folder / "checkpoint.pth").exists() else "Training"

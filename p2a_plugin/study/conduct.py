@@ -14,7 +14,7 @@ from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_json, read_text, write_json
 from p2a_plugin.processes import started
 from p2a_plugin.stages.experiment import exclusively
-from p2a_plugin.stages.gpus import require_gpus
+from p2a_plugin.stages.hardware import require_gpus
 from p2a_plugin.study.layout import Layout
 from p2a_plugin.study.plan import Run, Study
 from p2a_plugin.study.prepare import Work, prepare

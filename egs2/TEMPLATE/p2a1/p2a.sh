@@ -38,7 +38,7 @@ Model
   --side_by_side true            ... with a system's seeds in one process, for a GPU
 Machine
   --python PYTHON                use this environment as it is
-  --nj N, --inference_nj N       cores for stages 1 and 3 or a study, and for 7; default: all
+  --nj N, --inference_nj N       cores for stages 1, 3, 6 or a study, and for 7; default: all
   --ngpu N, --gpu_inference true
   --num_nodes N                  machines that share each batch; cmd.sh sends jobs to Slurm
 EOF

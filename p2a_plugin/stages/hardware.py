@@ -1,6 +1,7 @@
-"""Refusing a request for GPUs that are not there."""
+"""The cores and GPUs that a stage is given."""
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.threads import cores
 
 
 def require_gpus(count: int, option: str) -> None:
@@ -8,3 +9,10 @@ def require_gpus(count: int, option: str) -> None:
 
     if count and not 0 < count <= torch.cuda.device_count():
         raise UserError(f"{option}: torch finds {torch.cuda.device_count()} GPU(s) here.")
+
+
+def use_cores(count: int | None) -> None:
+    import torch
+
+    if count:
+        torch.set_num_threads(min(count, cores()))
