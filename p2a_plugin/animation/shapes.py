@@ -90,7 +90,7 @@ class Mouth:
             tooth = [(-1, 9), (-2, 2), (-0.5, -3.5), (2.5, 2), (3.5, 9)]
             yield _smooth(_TOOTH, [self._knot(gum, x, out * y, **fixed) for x, y in tooth])
             knots = [self._on(lip), self._on(lip, 0.8, -0.6 * out * half)]
-            knots += [self._on(lip, 5, -out * (half - 0.5)), self._on(lip, 10, -0.6 * out * half)]
+            knots += [self._on(lip, 5, -out * (half - 0.7)), self._on(lip, 10, -0.6 * out * half)]
             between = {name: share / 2 for name, share in fixed.items()}
             between[lip] = between.get(lip, 0) + 0.5
             face = [(12, 8), (19, 12), (20, 22), (9, 26), (3, 21)]
