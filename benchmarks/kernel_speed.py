@@ -16,7 +16,7 @@ import torch
 from p2a_plugin.inference.onnx_export import to_onnx
 from p2a_plugin.inference.spec import ModelSpec
 from p2a_plugin.inference.store import TrainedModel
-from p2a_plugin.kernels.linear import product
+from p2a_plugin.kernels.onednn import product
 from p2a_plugin.models.brnn import BRNN
 from p2a_plugin.models.losses import squared
 from p2a_plugin.task.trainer import keep_freed_memory

@@ -72,7 +72,7 @@ class _Network:
     def __init__(self, encoder: Encoder, source: str, revision: str | None) -> None:
         from transformers import AutoConfig, AutoFeatureExtractor, AutoModel
 
-        from p2a_plugin.kernels.linear import speed_up_linears
+        from p2a_plugin.kernels.onednn import speed_up_linears
 
         safely: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         config = AutoConfig.from_pretrained(source, **safely)

@@ -15,7 +15,8 @@ from torch.autograd.function import once_differentiable
 
 from p2a_plugin.kernels import numba_loops
 from p2a_plugin.kernels.cells import Cell
-from p2a_plugin.kernels.threads import torch_threads
+from p2a_plugin.kernels.launch import launch
+from p2a_plugin.kernels.linear import multiply
 
 type _Run = Callable[..., None]
 
@@ -25,15 +26,17 @@ def recur_compiled(
 ) -> Tensor:
     """See `recurrence.recur`."""
     run = _run_numba if projected.is_cpu else _run_triton
+    layer = run, cell, tuple(lengths), projected.contiguous()
+    if torch.is_grad_enabled():
+        return _Recurrence.apply(*layer, *weights)
     # Triton's loops always keep what a backward pass needs.
-    keep = torch.is_grad_enabled() or run is _run_triton
-    return _Recurrence.apply(run, cell, tuple(lengths), keep, projected.contiguous(), *weights)
+    return _forward(*layer, weights, keep=run is _run_triton)[0]
 
 
 def _run_numba(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
     tasks = _tasks(lengths, len(tensors[1]) // 2, torch.get_num_threads())
-    with torch_threads():
-        getattr(numba_loops, loop)(tasks, *(each.detach().contiguous().numpy() for each in tensors))
+    held, (_, kept, units) = [each.contiguous() for each in tensors], tensors[-1].shape
+    launch(getattr(numba_loops, loop), tasks, tuple(map(Tensor.data_ptr, held)), units, kept)
 
 
 @lru_cache(4)
@@ -53,6 +56,9 @@ def _tasks(lengths: tuple[int, ...], networks: int, threads: int) -> np.ndarray:
 def _run_triton(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
     from p2a_plugin.kernels import triton_loops  # torch brings Triton only on Linux
 
+    if loop.endswith("backward"):
+        # The weights, which come between the gates and four other arrays, go in transposed.
+        tensors = tensors[0], *(matrix.mT for matrix in tensors[1:-4]), *tensors[-4:]
     starts = _starts(lengths, tensors[0].device)
     triton_loops.launch(getattr(triton_loops, loop), starts, [n.contiguous() for n in tensors])
 
@@ -62,6 +68,20 @@ def _starts(lengths: tuple[int, ...], device: torch.device) -> Tensor:
     return torch.tensor([0, *accumulate(lengths)]).to(device, non_blocking=True)
 
 
+def _forward(
+    run: _Run,
+    cell: Cell,
+    lengths: tuple[int, ...],
+    gates: Tensor,
+    weights: Sequence[Tensor],
+    keep: bool,
+) -> tuple[Tensor, Tensor]:
+    frames, units = gates.shape[0], weights[0].shape[1]
+    out, states = gates.new_empty(frames, 2, units), gates.new_empty(2, 2, frames * keep, units)
+    run(f"{cell.name}_forward", lengths, gates, *weights, out, *states.unbind())
+    return out, states
+
+
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -69,13 +89,10 @@ class _Recurrence(torch.autograd.Function):
         run: _Run,
         cell: Cell,
         lengths: tuple[int, ...],
-        keep: bool,
         gates: Tensor,
         *weights: Tensor,
     ) -> Tensor:
-        frames, units = len(gates), weights[0].shape[1]
-        out, states = gates.new_empty(frames, 2, units), gates.new_empty(2, 2, frames * keep, units)
-        run(f"{cell.name}_forward", lengths, gates, *weights, out, *states)
+        out, states = _forward(run, cell, lengths, gates, weights, keep=True)
         ctx.run, ctx.cell, ctx.lengths, ctx.gates = run, cell, lengths, gates.detach()
         ctx.save_for_backward(states, *weights)
         return out
@@ -85,20 +102,18 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         states, *weights = ctx.saved_tensors
         d_gates = torch.empty_like(ctx.gates)
-        transposed = (matrix.mT for matrix in weights)
-        ctx.run(
-            f"{ctx.cell.name}_backward",
-            ctx.lengths,
-            ctx.gates,
-            *transposed,
-            d_out,
-            d_gates,
-            *states,
-        )
+        arrays = ctx.gates, *weights, d_out, d_gates, *states.unbind()
+        ctx.run(f"{ctx.cell.name}_backward", ctx.lengths, *arrays)
         # The nth recurrent matrix multiplies the nth state array.
-        by_network = len(weights[0]) // 2, -1
-        widths = [matrix.shape[2] for matrix in weights]
-        d_products = d_gates.unflatten(0, by_network).transpose(1, 2).split(widths, 3)
-        pairs = zip(states.unflatten(2, by_network).transpose(1, 2), d_products, strict=False)
-        d_weights = ((state.mT @ d).flatten(0, 1) for state, d in pairs)
-        return None, None, None, None, d_gates, *d_weights
+        networks, widths = weights[0].shape[0] // 2, [matrix.shape[2] for matrix in weights]
+        d_products = _by_network(d_gates.transpose(0, 1), networks).split_with_sizes(widths, 2)
+        pairs = zip(arrays[-2:], d_products, strict=False)
+        d_weights = (multiply(_by_network(state, networks).mT, d) for state, d in pairs)
+        return None, None, None, d_gates, *d_weights
+
+
+def _by_network(values: Tensor, networks: int) -> Tensor:
+    """From [2, frames, width] to [2 * networks, a network's frames, width]."""
+    if networks == 1:
+        return values
+    return values.unflatten(1, (networks, -1)).transpose(0, 1).flatten(0, 1)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit, prange
 
-from p2a_plugin.kernels.threads import torch_threads
+from p2a_plugin.kernels.launch import kernel, launch
 
 Array = np.ndarray
 
@@ -47,12 +47,11 @@ def generate(
     )
     starts = np.cumsum([0, *lengths], dtype=np.int64)
     positions = np.empty((len(weights), sum(lengths)))
-    with torch_threads():
-        _generate_all(starts, weights, means, variances, iterations, positions)
+    launch(_generate_all, starts, weights, means, variances, iterations, positions)
     return positions
 
 
-@njit(parallel=True, cache=True)
+@kernel
 def _generate_all(
     starts: Array, weights: Array, means: Array, variances: Array, iterations: int, out: Array
 ) -> None:

@@ -1,149 +1,109 @@
-"""The loops over time, compiled. They share a file because numba's cache watches only one.
+"""The loops over time, compiled.
 
 Utterances lie end to end. Reading the recurrent weights is what takes the time, so a task runs one
 direction of up to LANES utterances at once. Each writes only its own frames, and every sum is taken
-in one order, so results depend neither on the batch nor on the threads. All arrays are float32 and
-C-ordered; H is the number of units.
+in one order, so results depend neither on the batch nor on the threads. The loops are given the
+addresses of C-ordered float32 arrays; H is the number of units.
 
     tasks            [tasks, LANES, 4] int64    each lane's weights, direction, first frame in that
                                                 direction, and length. The longest lane is first
     gates, d_gates   [frames, 2, blocks * H]    the input's share of each gate on entry to a
                                                 forward loop, and the gates' values on return
     out, d_out       [frames, 2, H]
-    state arrays     [2, frames, H]             what the backward pass needs; no frames without one
-    weights          [2 * networks, in, out]    transposed for the backward loops
+    state arrays     [2, kept, H]               what the backward pass needs: all frames, or none
+    weights          [2 * networks, in, out]
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import binding, ir
-from numba import njit, prange, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import prange
 
-F = np.float32
+from p2a_plugin.kernels.launch import kernel
+from p2a_plugin.kernels.panels import PANEL, ROWS, pack, room, rounded_up, start_of, tile
+from p2a_plugin.kernels.vectors import (
+    FLOATS,
+    Pointer,
+    Vector,
+    clip,
+    helper,
+    inline,
+    load,
+    pointers,
+    prefetch,
+    store,
+)
+
 Array = np.ndarray
+type Addresses = tuple[int, ...]
 
-# A tile of LANES x _VECTORS sums fills most of the vector registers: 32 wide ones, or else 16.
-_WIDE = bool(binding.get_host_cpu_features().get("avx512f"))
-LANES, _VECTORS, _FLOATS = (4, 4, 16) if _WIDE else (3, 4, 8)
-_PANEL, _CACHE_LINE = _VECTORS * _FLOATS, 64
-
-# Everything in fast-math except the promise of no NaN and no infinity.
-_MATH: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy"}
-_inline = njit(inline="always", **_MATH)
-_helper = njit(**_MATH)
-_kernel = njit(parallel=True, cache=True, **_MATH)
+LANES = ROWS
+# A lane's working values are one row of this many slots, each of H floats or a few more.
+_SLOTS = 7
 
 
-@_inline
-def tanh(x: F) -> F:
-    """Lambert's continued fraction, cut at 11 terms. Unlike libm's tanh, it vectorises."""
-    x = F(-8) if x < F(-8) else x
-    x = F(8) if x > F(8) else x
+@inline
+def tanh(x: Vector) -> Vector:
+    """Lambert's continued fraction, cut at 11 terms."""
+    x = clip(x, 8)
     s = x * x
-    p = F(64324260) + s * (F(675675) + s * (F(2145) + s))
-    q = F(413513100) + s * (F(7567560) + s * (F(45045) + s * F(66)))
-    p = F(13749310575) + s * (F(1964187225) + s * p)
-    q = F(13749310575) + s * (F(6547290750) + s * q)
+    p = 13749310575 + s * (1964187225 + s * (64324260 + s * (675675 + s * (2145 + s))))
+    q = 13749310575 + s * (6547290750 + s * (413513100 + s * (7567560 + s * (45045 + s * 66))))
     return x * p / q
 
 
-@_inline
-def sigmoid(x: F) -> F:
-    return F(0.5) + F(0.5) * tanh(F(0.5) * x)
+@inline
+def sigmoid(x: Vector) -> Vector:
+    return 0.5 + 0.5 * tanh(0.5 * x)
 
 
-def _tile(lanes: int) -> Any:
-    """out[:lanes, panel's columns] += v[:lanes, :inputs] @ panels[number], summed in registers.
-
-    It is written in LLVM's own instructions, since the compiler keeps no array in registers.
-    """
-
-    def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
-        typed = zip(signature.args[:3], arguments[:3], strict=True)
-        out, v, panels = (context.make_array(kind)(context, code, value) for kind, value in typed)
-        number, whole = arguments[3], arguments[3].type
-        vector, inputs = ir.VectorType(ir.FloatType(), _FLOATS), code.extract_value(panels.shape, 1)
-
-        def at(array: Any, row: Any, column: Any) -> Any:
-            width = cgutils.unpack_tuple(code, array.shape)[-1]
-            return code.gep(array.data, [code.add(code.mul(row, width), column)])
-
-        def vectors(array: Any, row: Any, first: Any) -> list[Any]:
-            places = (code.add(first, whole(n * _FLOATS)) for n in range(_VECTORS))
-            return [code.bitcast(at(array, row, each), vector.as_pointer()) for each in places]
-
-        homes = [vectors(out, whole(n), code.mul(number, whole(_PANEL))) for n in range(lanes)]
-        sums = [
-            [cgutils.alloca_once_value(code, code.load(n, align=4)) for n in row] for row in homes
-        ]
-        with cgutils.for_range(code, inputs) as loop:
-            row = code.add(code.mul(number, inputs), loop.index)
-            weights = [code.load(each, align=4) for each in vectors(panels, row, whole(0))]
-            for lane in range(lanes):
-                one = code.load(at(v, whole(lane), loop.index))
-                first = code.insert_element(vector(ir.Undefined), one, whole(0))
-                spread = code.shuffle_vector(
-                    first, first, ir.VectorType(ir.IntType(32), _FLOATS)(None)
-                )
-                for total, weight in zip(sums[lane], weights, strict=True):
-                    term = code.fmul(spread, weight, flags=["contract"])
-                    code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
-        for own, places in zip(sums, homes, strict=True):
-            for total, home in zip(own, places, strict=True):
-                code.store(code.load(total), home, align=4)
-
-    return intrinsic(lambda _, out, v, panels, n: (types.void(out, v, panels, n), generate))
+@inline
+def _packed_size(inputs: int, outputs: int) -> int:
+    return rounded_up(inputs, FLOATS) * rounded_up(outputs, PANEL)
 
 
-_add_one_lane, _add_all_lanes = _tile(1), _tile(LANES)
+@helper
+def _packed(panels: Pointer, weights: Pointer, inputs: int, outputs: int, turned: bool) -> Pointer:
+    """Pack [inputs, outputs], which is stored transposed if `turned`. Returns the panels' end."""
+    down, across = (1, inputs) if turned else (outputs, 1)
+    for j in range(0, outputs, PANEL):
+        pack(
+            panels + _packed_size(inputs, j),
+            weights + j * across,
+            down,
+            across,
+            inputs,
+            outputs - j,
+        )
+    return panels + _packed_size(inputs, outputs)
 
 
-@_inline
-def add_product(out: Array, v: Array, panels: Array, lanes: int, step: int) -> None:
-    """out += v @ weights, for at least the first `lanes` rows."""
-    for place in range(len(panels)):
-        # To and fro, so that a step starts with the panel that is still in the nearest cache.
-        number = len(panels) - 1 - place if step % 2 else place
-        if lanes == 1:
-            _add_one_lane(out, v, panels, number)
-        else:
-            _add_all_lanes(out, v, panels, number)
+@helper
+def _scratch(size: int) -> Array:
+    """Room for the lanes' rows, and for any cell's weights."""
+    return room((LANES + 1) * _SLOTS * rounded_up(size, FLOATS) + 4 * rounded_up(size, PANEL) ** 2)
 
 
-@_helper
-def rows(count: int, width: int) -> Array:
-    """Zeros [count, `width` in whole panels], on cache lines."""
-    padded = -(-width // _PANEL) * _PANEL
-    room = np.zeros(count * padded + _CACHE_LINE // 4, F)
-    skip = -np.int64(room.ctypes.data) % _CACHE_LINE // 4
-    return room[skip : skip + count * padded].reshape(count, padded)
+@helper
+def _rows(scratch: Array, size: int) -> tuple[Pointer, int, Pointer, Pointer]:
+    """The lanes' rows at 0, a slot's width, a row of zeros, and the room for weights."""
+    slot = rounded_up(size, FLOATS)
+    scratch[: (LANES + 1) * _SLOTS * slot + 16] = 0
+    zeros = start_of(scratch) + LANES * _SLOTS * slot
+    return start_of(scratch), slot, zeros, zeros + _SLOTS * slot
 
 
-@_helper
-def packed(w: Array) -> Array:
-    """[panels, inputs, _PANEL], so that a product reads straight through memory."""
-    inputs, outputs = w.shape
-    panels = rows(-(-outputs // _PANEL) * inputs, _PANEL).reshape(-1, inputs, _PANEL)
-    for number in range(len(panels)):
-        for k in range(inputs):
-            source = w[k, number * _PANEL : (number + 1) * _PANEL]
-            for j in range(source.size):
-                panels[number, k, j] = source[j]
-    return panels
+@helper
+def _product(
+    out: Pointer, start: Pointer, start_step: int, left: Pointer, panels: Pointer,
+    lanes: int, row: int, inputs: int, outputs: int,
+) -> None:  # fmt: skip
+    """Each lane's out = start + left @ weights."""
+    for j in range(0, outputs, PANEL):
+        panel = panels + _packed_size(inputs, j)
+        tile(out + j, row, start + j, start_step, left, row, 1, panel, lanes, inputs, outputs - j)
 
 
-@_inline
-def copy(target: Array, source: Array, size: int) -> None:
-    # Slice assignment checks for overlap, and is several times slower.
-    for j in range(size):
-        target[j] = source[j]
-
-
-@_inline
-def running(task: Array, step: int) -> int:
+@inline
+def _running(task: Array, step: int) -> int:
     """How many lanes have a frame at this step."""
     count = 0
     for lane in range(LANES):
@@ -151,172 +111,180 @@ def running(task: Array, step: int) -> int:
     return count
 
 
-@_inline
-def frame(task: Array, lane: int, step: int) -> int:
-    return task[lane, 2] + step * (1 - 2 * task[lane, 1])
+@inline
+def _place(task: Array, lane: int, step: int, size: int, kept: int) -> tuple[int, int]:
+    """Where a lane's frame lies in `out`, and in a state array."""
+    d = task[lane, 1]
+    frame = task[lane, 2] + step * (1 - 2 * d)
+    return (2 * frame + d) * size, (d * kept + frame) * size
 
 
-@_helper
-def _gru_forward(
-    task: Array, gates: Array, w_zr: Array, w_n: Array, out: Array, before: Array, reset: Array
-) -> None:
-    size, d, keep = out.shape[2], task[0, 1], before.shape[1] > 0
-    h, hr, n, zr = rows(LANES, size), rows(LANES, size), rows(LANES, size), rows(LANES, 2 * size)
+@inline
+def _take(source: Pointer, count: int, ahead: int) -> Vector:
+    """Load, and send for what the next step needs: the weights keep it out of the near caches."""
+    prefetch(source + ahead)
+    return load(source, count)
+
+
+@helper
+def _gru_forward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
+    gates, w_zr, w_n, out, before, reset = pointers(addresses)
+    rows, slot, zeros, p_zr = _rows(scratch, size)
+    own, row, ahead = task[0, 0] * size * size, _SLOTS * slot, (2 - 4 * task[0, 1]) * 3 * size
+    p_n = _packed(p_zr, w_zr + 2 * own, size, 2 * size, False)
+    _packed(p_n, w_n + own, size, size, False)
+    hs, hrs, zs, sums = rows, rows + slot, rows + 2 * slot, rows + 3 * slot
     for step in range(task[0, 3]):
-        lanes = running(task, step)
-        for a in range(lanes):
-            g = gates[frame(task, a, step), d]
-            copy(zr[a], g, 2 * size)
-            copy(n[a], g[2 * size :], size)
-        add_product(zr, h, w_zr, lanes, step)
-        for a in range(lanes):
-            for j in range(2 * size):
-                zr[a, j] = sigmoid(zr[a, j])
-            r = zr[a, size:]
-            for j in range(size):
-                hr[a, j] = h[a, j] * r[j]
-        add_product(n, hr, w_n, lanes, step)
-        for a in range(lanes):
-            t = frame(task, a, step)
-            for j in range(size):
-                n[a, j] = tanh(n[a, j])
-            if keep:
-                copy(before[d, t], h[a], size)
-                copy(reset[d, t], hr[a], size)
-                copy(gates[t, d], zr[a], 2 * size)
-                copy(gates[t, d, 2 * size :], n[a], size)
-            for j in range(size):
-                h[a, j] = zr[a, j] * h[a, j] + (F(1) - zr[a, j]) * n[a, j]
-            copy(out[t, d], h[a], size)
+        lanes = _running(task, step)
+        _product(sums, zeros, 0, hs, p_zr, lanes, row, size, 2 * size)
+        for lane in range(lanes):
+            t, state = _place(task, lane, step, size, kept)
+            for j in range(0, size, FLOATS):
+                g, a, left = gates + 3 * t + j, lane * row + j, size - j
+                z = sigmoid(_take(g, left, ahead) + load(sums + a, left))
+                r = sigmoid(_take(g + size, left, ahead) + load(sums + a + size, left))
+                h = load(hs + a, FLOATS)
+                store(zs + a, z, FLOATS)
+                store(hrs + a, h * r, FLOATS)
+                if kept:
+                    store(g, z, left)
+                    store(g + size, r, left)
+                    store(before + state + j, h, left)
+                    store(reset + state + j, h * r, left)
+        _product(sums, zeros, 0, hrs, p_n, lanes, row, size, size)
+        for lane in range(lanes):
+            t, _ = _place(task, lane, step, size, kept)
+            for j in range(0, size, FLOATS):
+                g, a, left = gates + 3 * t + 2 * size + j, lane * row + j, size - j
+                z, n = load(zs + a, FLOATS), tanh(_take(g, left, ahead) + load(sums + a, left))
+                h = z * load(hs + a, FLOATS) + (1 - z) * n
+                store(hs + a, h, FLOATS)
+                store(out + t + j, h, left)
+                if kept:
+                    store(g, n, left)
 
 
-@_helper
-def _gru_backward(
-    task: Array, gates: Array, w_zr: Array, w_n: Array, d_out: Array, d_gates: Array, before: Array
-) -> None:
-    size, d = d_out.shape[2], task[0, 1]
-    dh, dhr, dn, dzr = (
-        rows(LANES, size),
-        rows(LANES, size),
-        rows(LANES, size),
-        rows(LANES, 2 * size),
-    )
+@helper
+def _gru_backward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
+    gates, w_zr, w_n, d_out, d_gates, before, _ = pointers(addresses)
+    rows, slot, zeros, p_zr = _rows(scratch, size)
+    own, row, ahead = task[0, 0] * size * size, _SLOTS * slot, (2 * task[0, 1] - 1) * size
+    p_n = _packed(p_zr, w_zr + 2 * own, 2 * size, size, True)
+    _packed(p_n, w_n + own, size, size, True)
+    dhs, dhrs, dns, dzrs = rows, rows + slot, rows + 2 * slot, rows + 3 * slot
     for step in range(task[0, 3] - 1, -1, -1):
-        lanes = running(task, step)
-        for a in range(lanes):
-            t = frame(task, a, step)
-            z, n, h, incoming = gates[t, d], gates[t, d, 2 * size :], before[d, t], d_out[t, d]
-            # Short loops, because the compiler will not vectorise one that writes many arrays.
-            for j in range(size):
-                dh[a, j] += incoming[j]
-                dhr[a, j] = 0
-            for j in range(size):
-                dn[a, j] = dh[a, j] * (F(1) - z[j]) * (F(1) - n[j] * n[j])
-                dzr[a, j] = dh[a, j] * (h[j] - n[j]) * z[j] * (F(1) - z[j])
-        add_product(dhr, dn, w_n, lanes, step)
-        for a in range(lanes):
-            t = frame(task, a, step)
-            z, r, h, dr = gates[t, d], gates[t, d, size:], before[d, t], dzr[a, size:]
-            for j in range(size):
-                dr[j] = dhr[a, j] * h[j] * r[j] * (F(1) - r[j])
-                dh[a, j] = dh[a, j] * z[j] + dhr[a, j] * r[j]
-            copy(d_gates[t, d], dzr[a], 2 * size)
-            copy(d_gates[t, d, 2 * size :], dn[a], size)
-        add_product(dh, dzr, w_zr, lanes, step)
+        lanes = _running(task, step)
+        for lane in range(lanes):
+            t, state = _place(task, lane, step, size, kept)
+            for j in range(0, size, FLOATS):
+                g, a, left = 3 * t + j, lane * row + j, size - j
+                z, n = (
+                    _take(gates + g, left, 6 * ahead),
+                    _take(gates + g + 2 * size, left, 6 * ahead),
+                )
+                dh = load(dhs + a, FLOATS) + _take(d_out + t + j, left, 2 * ahead)
+                dn = dh * (1 - z) * (1 - n * n)
+                dz = dh * (_take(before + state + j, left, ahead) - n) * z * (1 - z)
+                store(dhs + a, dh * z, FLOATS)
+                store(dns + a, dn, FLOATS)
+                store(dzrs + a, dz, left)
+                store(d_gates + g, dz, left)
+                store(d_gates + g + 2 * size, dn, left)
+        _product(dhrs, zeros, 0, dns, p_n, lanes, row, size, size)
+        for lane in range(lanes):
+            t, state = _place(task, lane, step, size, kept)
+            for j in range(0, size, FLOATS):
+                g, a, left = 3 * t + size + j, lane * row + j, size - j
+                r, dhr = _take(gates + g, left, 6 * ahead), load(dhrs + a, FLOATS)
+                dr = dhr * load(before + state + j, left) * r * (1 - r)
+                store(dhs + a, load(dhs + a, FLOATS) + dhr * r, FLOATS)
+                store(dzrs + a + size, dr, left)
+                store(d_gates + g, dr, left)
+        _product(dhs, dhs, row, dzrs, p_zr, lanes, row, 2 * size, size)
 
 
-@_helper
-def _lstm_forward(
-    task: Array, gates: Array, w: Array, out: Array, before: Array, memory_before: Array
-) -> None:
-    size, d, keep = out.shape[2], task[0, 1], before.shape[1] > 0
-    h, c, sums = rows(LANES, size), rows(LANES, size), rows(LANES, 4 * size)
+@helper
+def _lstm_forward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
+    gates, w, out, before, memory_before = pointers(addresses)
+    rows, slot, zeros, panels = _rows(scratch, size)
+    row, ahead = _SLOTS * slot, (2 - 4 * task[0, 1]) * 4 * size
+    _packed(panels, w + task[0, 0] * 4 * size * size, size, 4 * size, False)
+    hs, cs, sums = rows, rows + slot, rows + 2 * slot
     for step in range(task[0, 3]):
-        lanes = running(task, step)
-        for a in range(lanes):
-            copy(sums[a], gates[frame(task, a, step), d], 4 * size)
-        add_product(sums, h, w, lanes, step)
-        for a in range(lanes):
-            t = frame(task, a, step)
-            i, f, o, n = sums[a], sums[a, size:], sums[a, 2 * size :], sums[a, 3 * size :]
-            for j in range(3 * size):
-                sums[a, j] = sigmoid(sums[a, j])
-            for j in range(size):
-                n[j] = tanh(n[j])
-            if keep:
-                copy(before[d, t], h[a], size)
-                copy(memory_before[d, t], c[a], size)
-                copy(gates[t, d], sums[a], 4 * size)
-            for j in range(size):
-                c[a, j] = f[j] * c[a, j] + i[j] * n[j]
-                h[a, j] = o[j] * tanh(c[a, j])
-            copy(out[t, d], h[a], size)
+        lanes = _running(task, step)
+        _product(sums, zeros, 0, hs, panels, lanes, row, size, 4 * size)
+        for lane in range(lanes):
+            t, state = _place(task, lane, step, size, kept)
+            for j in range(0, size, FLOATS):
+                g, a, left = gates + 4 * t + j, lane * row + j, size - j
+                i = sigmoid(_take(g, left, ahead) + load(sums + a, left))
+                f = sigmoid(_take(g + size, left, ahead) + load(sums + a + size, left))
+                o = sigmoid(_take(g + 2 * size, left, ahead) + load(sums + a + 2 * size, left))
+                n = tanh(_take(g + 3 * size, left, ahead) + load(sums + a + 3 * size, left))
+                c = load(cs + a, FLOATS)
+                if kept:
+                    store(before + state + j, load(hs + a, FLOATS), left)
+                    store(memory_before + state + j, c, left)
+                    store(g, i, left)
+                    store(g + size, f, left)
+                    store(g + 2 * size, o, left)
+                    store(g + 3 * size, n, left)
+                c = f * c + i * n
+                h = o * tanh(c)
+                store(cs + a, c, FLOATS)
+                store(hs + a, h, FLOATS)
+                store(out + t + j, h, left)
 
 
-@_helper
-def _lstm_backward(
-    task: Array, gates: Array, w: Array, d_out: Array, d_gates: Array, memory_before: Array
-) -> None:
-    size, d = d_out.shape[2], task[0, 1]
-    dh, dc, da = rows(LANES, size), rows(LANES, size), rows(LANES, 4 * size)
+@helper
+def _lstm_backward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
+    gates, w, d_out, d_gates, _, memory_before = pointers(addresses)
+    rows, slot, zeros, panels = _rows(scratch, size)
+    row, ahead = _SLOTS * slot, (2 * task[0, 1] - 1) * size
+    _packed(panels, w + task[0, 0] * 4 * size * size, 4 * size, size, True)
+    dhs, dcs, das = rows, rows + slot, rows + 2 * slot
     for step in range(task[0, 3] - 1, -1, -1):
-        lanes = running(task, step)
-        for a in range(lanes):
-            t = frame(task, a, step)
-            g, c, incoming = gates[t, d], memory_before[d, t], d_out[t, d]
-            i, f, o, n = g, g[size:], g[2 * size :], g[3 * size :]
-            di, df, do, dn = da[a], da[a, size:], da[a, 2 * size :], da[a, 3 * size :]
-            for j in range(size):
-                squashed, e = tanh(f[j] * c[j] + i[j] * n[j]), dh[a, j] + incoming[j]
-                do[j] = e * squashed * o[j] * (F(1) - o[j])
-                dc[a, j] += e * o[j] * (F(1) - squashed * squashed)
-            for j in range(size):
-                di[j] = dc[a, j] * n[j] * i[j] * (F(1) - i[j])
-                dn[j] = dc[a, j] * i[j] * (F(1) - n[j] * n[j])
-            for j in range(size):
-                df[j] = dc[a, j] * c[j] * f[j] * (F(1) - f[j])
-                dc[a, j] *= f[j]
-                dh[a, j] = 0
-            copy(d_gates[t, d], da[a], 4 * size)
-        add_product(dh, da, w, lanes, step)
+        lanes = _running(task, step)
+        for lane in range(lanes):
+            t, state = _place(task, lane, step, size, kept)
+            for j in range(0, size, FLOATS):
+                g, a, left = gates + 4 * t + j, lane * row + j, size - j
+                i, f = _take(g, left, 8 * ahead), _take(g + size, left, 8 * ahead)
+                o, n = _take(g + 2 * size, left, 8 * ahead), _take(g + 3 * size, left, 8 * ahead)
+                c = _take(memory_before + state + j, left, ahead)
+                dh = load(dhs + a, FLOATS) + _take(d_out + t + j, left, 2 * ahead)
+                squashed = tanh(f * c + i * n)
+                dc = load(dcs + a, FLOATS) + dh * o * (1 - squashed * squashed)
+                store(dcs + a, dc * f, FLOATS)
+                di, df = dc * n * i * (1 - i), dc * c * f * (1 - f)
+                do, dn = dh * squashed * o * (1 - o), dc * i * (1 - n * n)
+                for target in das + a, d_gates + 4 * t + j:
+                    store(target, di, left)
+                    store(target + size, df, left)
+                    store(target + 2 * size, do, left)
+                    store(target + 3 * size, dn, left)
+        _product(dhs, zeros, 0, das, panels, lanes, row, 4 * size, size)
 
 
-@_kernel
-def gru_forward(
-    tasks: Array, gates: Array, w_zr: Array, w_n: Array, out: Array, before: Array, reset: Array
-) -> None:
+@kernel
+def gru_forward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
     for n in prange(len(tasks)):
-        own = tasks[n, 0, 0]
-        _gru_forward(tasks[n], gates, packed(w_zr[own]), packed(w_n[own]), out, before, reset)
+        _gru_forward(tasks[n], addresses, size, kept, _scratch(size))
 
 
-@_kernel
-def gru_backward(
-    tasks: Array,
-    gates: Array,
-    w_zr: Array,
-    w_n: Array,
-    d_out: Array,
-    d_gates: Array,
-    before: Array,
-    _: Array,
-) -> None:
+@kernel
+def gru_backward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
     for n in prange(len(tasks)):
-        own = tasks[n, 0, 0]
-        _gru_backward(tasks[n], gates, packed(w_zr[own]), packed(w_n[own]), d_out, d_gates, before)
+        _gru_backward(tasks[n], addresses, size, kept, _scratch(size))
 
 
-@_kernel
-def lstm_forward(
-    tasks: Array, gates: Array, w: Array, out: Array, before: Array, memory: Array
-) -> None:
+@kernel
+def lstm_forward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
     for n in prange(len(tasks)):
-        _lstm_forward(tasks[n], gates, packed(w[tasks[n, 0, 0]]), out, before, memory)
+        _lstm_forward(tasks[n], addresses, size, kept, _scratch(size))
 
 
-@_kernel
-def lstm_backward(
-    tasks: Array, gates: Array, w: Array, d_out: Array, d_gates: Array, _: Array, memory: Array
-) -> None:
+@kernel
+def lstm_backward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
     for n in prange(len(tasks)):
-        _lstm_backward(tasks[n], gates, packed(w[tasks[n, 0, 0]]), d_out, d_gates, memory)
+        _lstm_backward(tasks[n], addresses, size, kept, _scratch(size))

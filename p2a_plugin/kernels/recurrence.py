@@ -38,6 +38,7 @@ def recur(
     if shapes != expected or min(lengths) < 0 or len(lengths) % networks or len(shares) > 1:
         raise ValueError(f"expected shapes {expected} for lengths {lengths}, not {shapes}")
     suits_triton = projected.is_cuda and _HAS_TRITON and units <= _WIDEST_IN_TRITON
-    if (projected.is_cpu or suits_triton) and projected.dtype == torch.float32:
+    kinds = {(tensor.device, tensor.dtype) for tensor in (projected, *weights)}
+    if (projected.is_cpu or suits_triton) and kinds == {(projected.device, torch.float32)}:
         return recur_compiled(cell, projected, weights, lengths)
     return recur_plain(cell, projected, weights, lengths)

@@ -53,7 +53,7 @@ class BidirectionalLayer(nn.Module):
             nn.init.uniform_(parameter, -(units**-0.5), units**-0.5)
 
     def forward(self, inputs: Tensor, lengths: Sequence[int]) -> Tensor:
-        projected = self.projection(inputs).unflatten(1, (2, -1))
+        projected = self.projection(inputs).view(inputs.shape[0], 2, -1)
         return recur(self.cell, projected, list(self.recurrent), lengths)
 
 
@@ -100,7 +100,7 @@ class BRNN(SequenceNetwork):
         self.layers = nn.ModuleList(
             BidirectionalLayer(CELLS[cell], projection, units) for projection in projections
         )
-        self.output = nn.Linear(merged, num_channels)
+        self.output = FrameLinear(merged, num_channels)
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         hidden = self._dropped(inputs, self.input_dropout)

@@ -13,7 +13,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from p2a_plugin.kernels.linear import product, tanh_of_product
+from p2a_plugin.kernels.onednn import product, tanh_of_product
 
 ORDERS = 3
 # A logit, three means and three log deviations.

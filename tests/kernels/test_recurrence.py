@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
-from p2a_plugin.kernels import numba_loops, recurrence
+from p2a_plugin.kernels import recurrence
 from p2a_plugin.kernels.cells import CELLS
 from p2a_plugin.kernels.compiled import recur_compiled
 from p2a_plugin.kernels.plain import recur_plain
@@ -57,7 +57,7 @@ def output_and_gradients(form, cell, projected, weights, lengths, dtype=torch.fl
 @cells
 @given(
     units=st.sampled_from([1, 3, 8, 13, 32, 70, 100]),
-    lengths=st.lists(st.integers(1, 9), min_size=1, max_size=4),
+    lengths=st.lists(st.integers(1, 9), min_size=1, max_size=8),
     scale=st.sampled_from([1.0, 30.0]),
 )
 def test_outputs_and_gradients_follow_the_equations(form, cell, units, lengths, scale):
@@ -137,9 +137,12 @@ def test_neither_the_batch_nor_the_threads_change_a_bit(cell):
 
 
 def test_tanh_is_accurate_and_keeps_nan():
-    for x in [*np.linspace(-12, 12, 2001), -1e30, np.inf]:
-        assert numba_loops.tanh(np.float32(x)) == pytest.approx(np.tanh(x), abs=1e-6)
-    assert np.isnan(numba_loops.tanh(np.float32("nan")))
+    """With its update gate shut, a GRU's first state is its input's tanh, less the gate's error."""
+    x = torch.cat([torch.linspace(-12, 12, 2001), torch.tensor([-1e30, np.inf, np.nan])])
+    gates = torch.stack([torch.full_like(x, -100), x, x], 1)[:, None].repeat(1, 2, 1)
+    weights = torch.zeros(2, 1, 2), torch.zeros(2, 1, 1)
+    out = recur_compiled(CELLS["gru"], gates, weights, [1] * len(x))[:, 0, 0]
+    torch.testing.assert_close(out, x.tanh(), atol=1.5e-6, rtol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize(
