@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ class SequenceNetwork(Network):
         positions = self.at_steps(inputs, self.steps(lengths))
         if self.stride == 1:
             return positions
-        rows, weights = (each.to(inputs.device) for each in _cubic(tuple(lengths), self.stride))
+        rows, weights = (each.to(inputs.device) for each in _cubic(lengths, self.stride))
         return (positions.index_select(0, rows).unflatten(0, (4, -1)) * weights).sum(0)
 
     def predict(
@@ -36,19 +36,25 @@ class SequenceNetwork(Network):
         return Prediction(self(inputs, lengths))
 
 
-def _cubic(lengths: tuple[int, ...], stride: int) -> tuple[Tensor, Tensor]:
-    """The four steps around each frame [4 * frames], and their weights [4, frames, 1]."""
-    parts = [_cubic_of_one(length, stride) for length in lengths]
-    firsts = np.cumsum([0, *(-(-length // stride) for length in lengths)])
-    rows = np.hstack([own + first for (own, _), first in zip(parts, firsts, strict=False)])
-    weights = np.hstack([own for _, own in parts])
-    return torch.from_numpy(rows.ravel()), torch.from_numpy(weights[..., None])
+def _cubic(lengths: Sequence[int], stride: int) -> tuple[Tensor, Tensor]:
+    """The four steps around each frame [4 * frames], and their weights [4, frames, 1].
+
+    Each utterance's first and last step repeat.
+    """
+    offsets, table = _catmull_rom(stride)
+    rows, weights, first = [], [], 0
+    for length in lengths:
+        steps = np.arange(first, first := first + -(-length // stride))
+        around = np.minimum(np.maximum(steps[:, None] + offsets, steps[:1, None]), first - 1)
+        rows.append(around.reshape(4, -1)[:, :length])
+        weights.append(table.repeat(len(steps), 1).reshape(4, -1, 1)[:, :length])
+    return torch.from_numpy(np.hstack(rows).ravel()), torch.from_numpy(np.hstack(weights))
 
 
-@lru_cache(256)
-def _cubic_of_one(length: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """Catmull-Rom interpolation, with the utterance's first and last step repeated."""
-    below, t = np.divmod((np.arange(length) + 0.5) / stride - 0.5, 1)
-    rows = (below + np.arange(-1, 3)[:, None]).clip(0, (length - 1) // stride).astype(np.int64)
+@cache
+def _catmull_rom(stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Both [4, 1, a step's frames]: how far away the four steps lie, and their weights."""
+    below, t = np.divmod((np.arange(stride) + 0.5) / stride - 0.5, 1)
     basis = np.array([[0, -1, 2, -1], [2, 0, -5, 3], [0, 1, 4, -3], [0, 0, -1, 1]]) / 2
-    return rows, (basis @ t ** np.arange(4)[:, None]).astype(np.float32)
+    offsets, weights = below + np.arange(-1, 3)[:, None], basis @ t ** np.arange(4)[:, None]
+    return offsets[:, None].astype(np.int64), weights[:, None].astype(np.float32)

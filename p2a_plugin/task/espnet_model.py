@@ -1,6 +1,7 @@
 """A network as ESPnet's trainer wants it."""
 
 import copy
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -56,6 +57,10 @@ class ESPnetSequenceModel(ESPnetP2AModel):
         if average_updates > 1:
             self.learner = copy.deepcopy(network)
             self.register_buffer("updates", torch.tensor(0.0))
+            self._weights: tuple[list[Tensor], list[Tensor]] = (
+                list(network.parameters()),
+                list(self.learner.parameters()),
+            )
             network.requires_grad_(False)
 
     def active(self) -> Network:
@@ -64,10 +69,9 @@ class ESPnetSequenceModel(ESPnetP2AModel):
             return self.network
         with torch.no_grad():
             # Short at first, so that the random start is soon forgotten.
-            share = (9 / (9 + self.updates)).clamp(min=1 / self.average_updates)
-            for mean, own in zip(self.network.parameters(), self.learner.parameters(), strict=True):
-                mean.lerp_(own, share)
-            self.updates += 1
+            share = max(9 / (9 + self.updates.item()), 1 / self.average_updates)
+            torch._foreach_lerp_(*self._weights, share)
+            self.updates.add_(1)
         return self.learner
 
     def forward(  # type: ignore[override]
@@ -84,7 +88,7 @@ class ESPnetSequenceModel(ESPnetP2AModel):
         compared = predicted, end_to_end(ema, lengths), lengths, self.mm
         loss = self.loss(*compared).mean()
         # ESPnet would skip the update with a log line, and leave the batch out of its averages.
-        if not loss.isfinite():
+        if not math.isfinite(loss.item()):
             raise UserError(
                 f"The loss became {loss.item()} on {first_few(utt_id)}. "
                 "Lower optim_conf's lr, or set grad_clip."
@@ -96,4 +100,6 @@ class ESPnetSequenceModel(ESPnetP2AModel):
 
 
 def end_to_end(padded: Tensor, lengths: list[int]) -> Tensor:
+    if len(lengths) == 1:
+        return padded[0, : lengths[0]]
     return torch.cat([row[:length] for row, length in zip(padded, lengths, strict=True)])

@@ -11,6 +11,7 @@ from espnet2.schedulers.abs_scheduler import AbsEpochStepScheduler, AbsValEpochS
 from p2a_plugin.errors import UserError
 from p2a_plugin.models.frames import Examples, Frames
 from p2a_plugin.task.espnet_model import end_to_end
+from p2a_plugin.task.plain_epoch import PLAIN_UPDATE
 from p2a_plugin.task.scg import SCG
 from p2a_plugin.task.stack_choices import choose
 from p2a_plugin.task.stack_epochs import ConjugateGradients, Minibatches, plan
@@ -20,12 +21,8 @@ from p2a_plugin.task.trainer import Options, P2ATrainer, TrainingEnded
 type _Method = ConjugateGradients | Minibatches
 
 # What ESPnet's own epoch would act on, and the values that ask for nothing.
-PLAIN_SETTINGS: dict[str, object] = {
+PLAIN_SETTINGS: dict[str, object] = PLAIN_UPDATE | {
     "batch_size": 1,
-    "accum_grad": 1,
-    "grad_clip": float("inf"),
-    "grad_noise": False,
-    "use_amp": False,
     "num_iters_per_epoch": None,
     "iterator_type": "sequence",
     "keep_nbest_models": 1,

@@ -18,6 +18,7 @@ from typeguard import suppress_type_checks
 from p2a_plugin.formats.files import read_json, replacing, write_json
 from p2a_plugin.progress import progress
 from p2a_plugin.task.history import describe, history
+from p2a_plugin.task.plain_epoch import is_plain, train_plain_epoch
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,10 @@ class P2ATrainer(Trainer):
         shown = progress(iterator, f"epoch {reporter.get_epoch()}")
         # At one utterance an update, ESPnet's run-time type checks take 3% of a step.
         with suppress_type_checks():
-            return super().train_one_epoch(iterator=shown, reporter=reporter, **arguments)
+            if not is_plain(**arguments):
+                return super().train_one_epoch(iterator=shown, reporter=reporter, **arguments)
+            train_plain_epoch(iterator=shown, reporter=reporter, **arguments)
+        return False
 
     @staticmethod
     def keep_to_budget(options: Options, epoch: int) -> None:

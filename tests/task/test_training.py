@@ -1,12 +1,16 @@
+import json
+
 import kaldiio
 import numpy as np
 import pytest
 import torch
+from espnet2.train.trainer import Trainer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.models.brnn import BRNN
+from p2a_plugin.task import trainer
 from p2a_plugin.task.trainer import P2ATrainer
 from tests.writers import utterance, write_csv
 
@@ -44,6 +48,20 @@ def test_a_seed_gives_the_same_weights_twice_and_another_does_not(workspace, cel
         workspace.run(6, 6, "--tag", tag, f"--train_args=--seed {seed}")
     assert torch.equal(weights(workspace, "a"), weights(workspace, "b"))
     assert not torch.equal(weights(workspace, "a"), weights(workspace, "c"))
+
+
+def test_the_plain_epoch_ends_with_the_weights_of_espnets_own(workspace, monkeypatch):
+    """With dropout, a running average and a last batch that is smaller."""
+    workspace.use("train.yaml", batch_size=5, average_updates=3).run(1, 5)
+    with monkeypatch.context() as patch:
+        patch.delattr(Trainer, "train_one_epoch")
+        workspace.run(6, 6, "--tag", "plain")
+    monkeypatch.delattr(trainer, "train_plain_epoch")
+    workspace.run(6, 6, "--train_args=--grad_clip 1e30", "--tag", "tiny")
+    assert torch.equal(weights(workspace, "plain"), weights(workspace, "tiny"))
+    plain = json.loads((workspace.root / "exp/plain/history.json").read_text())
+    for ours, theirs in zip(plain, workspace.json("history.json"), strict=True):
+        assert ours | {"seconds": 0} == pytest.approx(theirs | {"seconds": 0})
 
 
 @pytest.mark.parametrize("fatal_save", [3, 4], ids=["checkpoint", "epoch's weights"])
