@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from p2a_plugin.corpora.corpus import SETS
+from p2a_plugin.corpora.sentences import sentence_keys
 from p2a_plugin.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ _HELD_OUT_SHARE = 0.1
 def complete_split(
     lists: Mapping[str, list[str]], sentences: Mapping[str, str]
 ) -> dict[str, list[str]]:
-    """The ids of all three sets, given the sentence of every id.
+    """The ids of all three sets, given the phones or the sentence of every id.
 
     An unlisted set takes a tenth of the training sentences. Repetitions of a sentence stay
     together, since a model that has learnt the sentence would score too well on them.
@@ -30,8 +31,9 @@ def complete_split(
         raise UserError(f"Too few utterances ({len(sentences)}) for train, valid and test sets.")
 
     repetitions = defaultdict(list)
-    for name in pool:
-        repetitions[sentences[name]].append(name)
+    readings = [sentences[name] for name in pool]
+    for name, key in zip(pool, sentence_keys(readings) if to_draw else readings, strict=True):
+        repetitions[key].append(name)
     if len(repetitions) <= len(to_draw):
         log.warning("Too few different sentences: held-out utterances repeat the training ones.")
         repetitions = defaultdict(list, {name: [name] for name in pool})

@@ -9,6 +9,7 @@ from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_json, write_json
+from p2a_plugin.formats.simulated import is_marked
 
 _FILE = "corpus.json"
 
@@ -58,7 +59,7 @@ class Origin:
 
 def is_simulated(folder: Path) -> bool:
     origin = Origin.read(folder)
-    return origin is not None and origin.simulated
+    return is_marked(folder) or (origin is not None and origin.simulated)
 
 
 def _signature(corpus: Corpus) -> str:

@@ -2,46 +2,33 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
-
+from p2a_plugin.corpora.sentences import sentence_keys
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.phones import is_silence
 from p2a_plugin.formats import data_folder
 from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.kaldi import read_optional_table, write_table
 from p2a_plugin.formats.records import UNLABELLED, Utterance
+from p2a_plugin.formats.simulated import MARK
+from p2a_plugin.stages.origin import is_simulated
 
 log = logging.getLogger(__name__)
 
-# Readings of one sentence differ in a few phones, but share this much of their phone triples.
-_SAME_SENTENCE = 0.5
-_VALID_SHARE, _ROWS_AT_ONCE = 0.15, 500
+_VALID_SHARE = 0.15
 
 
 def sentences(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
     """The readings of each sentence, in an order that is shuffled alike on every machine."""
-    numbers: dict[object, int] = {}
-    triples = [{numbers.setdefault(n, len(numbers)) for n in _triples(u)} for u in utterances]
-    sizes = np.array([len(each) for each in triples])
-    columns = [number for each in triples for number in each]
-    holds = csr_array((np.ones(len(columns)), columns, np.r_[0, sizes.cumsum()]))
-    pairs = []
-    for start in range(0, len(sizes), _ROWS_AT_ONCE):
-        shared = (holds[start : start + _ROWS_AT_ONCE] @ holds.T).tocoo()
-        rows, others = shared.row + start, shared.col
-        alike = 2 * shared.data >= _SAME_SENTENCE * (sizes[rows] + sizes[others])
-        pairs.append([rows[alike], others[alike]])
-    linked = np.hstack(pairs)
-    count, labels = connected_components(csr_array((np.ones(linked.shape[1]), tuple(linked))))
-    groups: list[list[Utterance]] = [[] for _ in range(count)]
-    for utterance, label in zip(utterances, labels, strict=True):
-        groups[label].append(utterance)
-    return sorted(groups, key=lambda own: hashlib.sha256(own[0].name.encode()).digest())
+    groups = defaultdict(list)
+    keys = sentence_keys([_reading(each) for each in utterances])
+    for utterance, key in zip(utterances, keys, strict=True):
+        groups[key].append(utterance)
+    return sorted(groups.values(), key=lambda own: hashlib.sha256(own[0].name.encode()).digest())
 
 
 def write_folds(pool: Sequence[DataFolder], folders: Sequence[Path]) -> None:
@@ -64,14 +51,16 @@ def write_folds(pool: Sequence[DataFolder], folders: Sequence[Path]) -> None:
 
 def _write(data: DataFolder, pool: Sequence[DataFolder]) -> None:
     data.write()
+    if any(is_simulated(each.path) for each in pool):
+        write_text(data.path / MARK, "A fold of a simulated corpus.\n")
+    else:
+        (data.path / MARK).unlink(missing_ok=True)
     for file in data_folder.AUDIO_TABLE, data_folder.LSF_TABLE:
         known = {k: v for each in pool for k, v in read_optional_table(each.path / file).items()}
         if known:
             write_table(data.path / file, {u.name: known.get(u.name, "") for u in data.utterances})
 
 
-def _triples(utterance: Utterance) -> list[object]:
+def _reading(utterance: Utterance) -> str:
     phones = [each for each in utterance.labels.phones if not is_silence(each)]
-    if UNLABELLED in phones:
-        return [utterance.name]
-    return list(zip(["", *phones], phones, [*phones[1:], ""], strict=False))
+    return utterance.name if UNLABELLED in phones else " ".join(phones)

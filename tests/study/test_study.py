@@ -120,6 +120,7 @@ def test_side_by_side_each_seed_trains_as_it_does_alone(workspace, p2a, config):
 
 
 def test_folds_hold_out_every_training_utterance_once_and_never_the_test_set(workspace, p2a):
+    (workspace.corpus / "SIMULATED").touch()
     workspace.use("tuning/train_audio_blstm.yaml", frontend="mfcc", max_epoch=1).run(1)
     status, shown, _ = p2a("study", write_study(workspace, folds=3), *workspace.options())
     assert status == 0 and "Best on the held-out folds" in shown
@@ -131,6 +132,8 @@ def test_folds_hold_out_every_training_utterance_once_and_never_the_test_set(wor
         ]
         assert sorted(sum(sets, [])) == pool
         held += sets[2]
+        (config,) = fold.glob("runs/*seed0/config.yaml")
+        assert "simulated: true" in config.read_text()
     assert sorted(held) == pool and len(rows(workspace)) == 3
 
 
