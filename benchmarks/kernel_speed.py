@@ -21,7 +21,7 @@ from p2a_plugin.models.brnn import BRNN
 from p2a_plugin.models.losses import squared
 from p2a_plugin.task.trainer import keep_freed_memory
 
-PHONES, CHANNELS, ROUNDS, SECONDS_A_ROUND = 50, 12, 4, 0.15
+PHONES, CHANNELS, ROUNDS, SECONDS_A_ROUND = 50, 12, 8, 0.1
 SIZES = [(128, 600), (128, 40), (128, 6000), (32, 600), (100, 600), (224, 600)]
 GATES = {"gru": 3, "lstm": 4}
 

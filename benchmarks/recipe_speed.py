@@ -5,6 +5,7 @@ Each is a process of its own, start-up included. The model is the paper's GRU, f
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from p2a_plugin.bin import p2a_stage
 from p2a_plugin.features.phones import Vocabulary
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.files import read_json
@@ -30,8 +32,8 @@ PHONES = (
 COILS = "T3 T2 T1 ref jaw nose head_left head_right upperlip lowerlip".split()
 CHANNELS = [f"{c}_{v}" for c in COILS for v in "px py pz ox oy oz rms newflag".split()]
 CHANNELS += [f"head_rig_{v}" for v in "tx ty tz rz ry rx".split()] + ["taxdist"]
-STAGES = "prepare check dump tokens stats train infer score pack".split()
-UTTERANCES_AN_HOUR, BARE_UTTERANCES, A_BATCH = 1263, 1000, 32
+STAGES = p2a_stage.STAGES[:9]
+UTTERANCES_AN_HOUR, BARE_UTTERANCES, A_BATCH, ROUNDS = 1263, 1000, 12, 3
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -95,19 +97,36 @@ def bare_seconds(train: DataFolder) -> tuple[float, float]:
     return scale * (middle - start), scale * (time.perf_counter() - middle)
 
 
+def compare(home: Path, options: list[object], preparing: float) -> None:
+    """Stages 6 and 7 take turns with the bare work, and each one's best round counts."""
+    train, rounds = DataFolder.read(home / "dump/train"), []
+    for epoch in range(2, 2 + ROUNDS):
+        own = [*map(str, options), f"--train_args=--max_epoch {epoch}", "--test_sets", "train"]
+        timed(f"stage 6, epoch {epoch}", "-m", "p2a_plugin", "stage", "train", *own)
+        title = f"stage 7 on {len(train.utterances)} utterances"
+        alone = timed(title, "-m", "p2a_plugin", "stage", "infer", *own)
+        bare, start = bare_seconds(train), time.perf_counter()
+        p2a_stage.main(["infer", *own])
+        loaded = time.perf_counter() - start
+        rounds.append([read_json(home / "exp/t/history.json")[-1]["seconds"], alone, loaded, *bare])
+    whole, alone, loaded, steps, predicting = np.min(rounds, 0)
+    print(f"An epoch takes {whole:.1f} s. Its speed against the bare steps': {steps / whole:.2f}")
+    print(f"Stage 7's speed against bare prediction's: {predicting / alone:.2f}")
+    print(f"The same with torch loaded, as after stage 6: {predicting / loaded:.2f}")
+    print(f"Stages 1 to 5, in epochs: {preparing / whole:.2f}")
+
+
 def measure(home: Path, hours: int) -> None:
     (corpus := home / "corpus").mkdir()
     write_corpus(corpus, hours)
+    os.sync()  # or stage 1 shares the disk with the writing of its corpus
     p2a = "-m", "p2a_plugin"
     options: list[object] = ["--recipe_dir", home, "--corpus", "mngu0", "--corpus_dir", corpus]
     options += ["--train_config", ROOT / "conf/tuning/train_brnn_paper.yaml", "--tag", "t"]
-    options += ["--train_args=--max_epoch 1", "--inference_config", ROOT / "conf/decode.yaml"]
-    stages = [timed(f"stage {n}", *p2a, "stage", s, *options) for n, s in enumerate(STAGES, 1)]
-    train, model, out = DataFolder.read(home / "dump/train"), home / "exp/t", home / "out"
-    title = f"stage 7 on {len(train.utterances)} utterances"
-    inferring = timed(title, *p2a, "stage", "infer", *options, "--test_sets", "train")
-    steps, predicting = bare_seconds(train)
-    epoch = read_json(model / "history.json")[0]["seconds"]
+    options += ["--inference_config", ROOT / "conf/decode.yaml"]
+    stage = *p2a, "stage", *options, "--train_args=--max_epoch 1"
+    stages = [timed(f"stage {n}", *stage, name) for n, name in enumerate(STAGES, 1)]
+    model, out = home / "exp/t", home / "out"
 
     one, long = corpus / "mngu0_s1_00000.lab", home / "long.lab"
     write_labels(long, np.arange(1, 45_001) * 0.08, np.random.default_rng(0))
@@ -127,15 +146,15 @@ def measure(home: Path, hours: int) -> None:
     timed("Articulator, one utterance", "-c", program, model, one)
     timed("Articulator, the corpus", "-c", program, model, corpus / "*.lab")
 
-    print(f"An epoch's speed against the bare steps': {steps / epoch:.2f}")
-    print(f"Stage 7's speed against bare prediction's: {predicting / inferring:.2f}")
-    print(f"Stages 1 to 5, in epochs: {sum(stages[:5]) / epoch:.2f}")
     print(f"p2a predict's time against importing torch: {first / importing:.2f}")
+    if hours == 1:
+        compare(home, options, sum(stages[:5]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=int, nargs="+", default=[1, 10])
+    BRNN(2, 2, 0)(torch.ones(1, dtype=torch.int64), [1]).sum().backward()  # compiles, once
     for hours in parser.parse_args().hours:
         print(f"\n{hours} hour(s)")
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,2 +1,2 @@
 # Stage 7 predicts this many frames at once. It sets memory and speed, not the result.
-batch_frames: 10000
+batch_frames: 8000

@@ -35,11 +35,7 @@ FAULTS = {
 
 
 def run_stages(workspace):
-    for stage in STAGES:
-        print(f"== {stage}", file=sys.stderr, flush=True)
-        if status := cli.main(["stage", stage, *map(str, workspace.options())]):
-            return status
-    return 0
+    return cli.main(["stage", *STAGES, *map(str, workspace.options())])
 
 
 def run(workspace, fault=None, stage=None, delay=0.0):
@@ -69,8 +65,8 @@ def run(workspace, fault=None, stage=None, delay=0.0):
             due = None
         elif block := os.read(reading, 65536):
             output += block
-            for name in STAGES:
-                if name not in starts and f"== {name}".encode() in output:
+            for number, name in enumerate(STAGES, 1):
+                if name not in starts and f"== Stage {number}:".encode() in output:
                     starts[name] = time.time()
                     due = time.time() + delay if name == stage else due
         else:

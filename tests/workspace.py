@@ -50,8 +50,8 @@ class Workspace:
         ]
 
     def run(self, first, last=None, *extra):
-        for stage in p2a_stage.STAGES[first - 1 : last or first]:
-            p2a_stage.main([str(word) for word in (stage, *self.options(), *extra)])
+        stages = p2a_stage.STAGES[first - 1 : last or first]
+        p2a_stage.main([str(word) for word in (*stages, *self.options(), *extra)])
 
     def json(self, name):
         return json.loads((self.experiment / name).read_text())

@@ -12,11 +12,11 @@ from p2a_plugin.features.measures import Anatomy, coils
 from p2a_plugin.features.phones import is_silence
 from p2a_plugin.features.resample import resample
 from p2a_plugin.formats.est import read_est
-from p2a_plugin.formats.records import FRAME_RATE, UNLABELLED, Seconds, TimedPhones
+from p2a_plugin.formats.records import FARTHEST_MM, FRAME_RATE, UNLABELLED, Seconds, TimedPhones
 from p2a_plugin.formats.table import is_position, read_csv
 
 LONGEST: Seconds = 600
-_MARGIN_MM, _FARTHEST_MM = 4, 1000
+_MARGIN_MM = 4
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,6 @@ def read_trajectory(path: Path) -> tuple[Sequence[str], np.ndarray]:
     """The names and [frames, channels] of the positions in a CSV or EST file."""
     track = read_est(path) if path.suffix.lower() == ".ema" else read_csv(path)
     track = track.select(list(filter(is_position, track.channels)))
-    if not track.channels or np.nanmax(np.abs(track.values), initial=0) > _FARTHEST_MM:
+    if not track.channels or np.nanmax(np.abs(track.values), initial=0) > FARTHEST_MM:
         raise UserError(f"{path}: expected channels named <coil>_x and <coil>_y, in mm.")
     return track.channels, resample(track)

@@ -15,7 +15,7 @@ _COMMANDS = {
     "animate": "a trajectory as a moving side view of the mouth",
     "score": "any system's trajectories against recordings",
     "export": "a BRNN as ONNX",
-    "stage": "run one stage of a recipe (run.sh calls this)",
+    "stage": "run stages of a recipe (run.sh calls this)",
     "study": "run a grid of trainings (run.sh --study calls this)",
     "train": "ESPnet's own command line for the task, with --print_config",
 }

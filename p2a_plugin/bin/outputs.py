@@ -11,6 +11,7 @@ import numpy as np
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_lines, write_text
+from p2a_plugin.formats.simulated import MARK, is_marked
 from p2a_plugin.formats.writers import WRITERS
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 SIMULATED = "Simulated: the model learnt from a synthesiser, and shows no real speaker."
 _LEDGER = ".p2a_written"
+
+# An utterance's name, its columns' names, and their values [frames, columns].
+type Written = tuple[str, list[str], np.ndarray]
 
 
 def add_output_options(parser: argparse.ArgumentParser, out: str | None = None) -> None:
@@ -47,8 +51,8 @@ class Outputs:
             self._ours.add(name)
         return path
 
-    def write(self, name: str, result: "Trajectories") -> dict[str, np.ndarray]:
-        """Write one utterance's own files, and return their columns."""
+    def write(self, name: str, result: "Trajectories") -> Written:
+        """Write one utterance's own files."""
         columns = dict(zip(result.channels, result.mm.T, strict=True))
         if self.args.std and result.std is None:
             raise UserError(f"{self.model.name} gives no standard deviations. A TMDN does.")
@@ -57,20 +61,21 @@ class Outputs:
                 f"{n}_std": std for n, std in zip(result.channels, result.std.T, strict=True)
             }
         columns |= result.measures() if self.args.measures else {}
+        names, values = list(columns), np.column_stack(list(columns.values()))
         for suffix, write in (WRITERS[each] for each in self.args.format if each in WRITERS):
-            write(self.claim(name + suffix), list(columns), np.column_stack(list(columns.values())))
-        return columns
+            write(self.claim(name + suffix), names, values)
+        return name, names, values
 
-    def finish(self, written: Iterable[tuple[str, dict[str, np.ndarray]]]) -> int:
+    def finish(self, written: Iterable[Written]) -> int:
         """Run through `written`, write what all utterances share, and return their number."""
         names: list[str] = []
         count = 0
 
         def matrices() -> Iterator[tuple[str, np.ndarray]]:
             nonlocal count
-            for name, columns in written:
+            for name, columns, values in written:
                 count, names[:] = count + 1, columns
-                yield name, np.column_stack(list(columns.values()))
+                yield name, values
 
         if "ark" in self.args.format:
             from p2a_plugin.formats.kaldi import write_matrices
@@ -82,8 +87,8 @@ class Outputs:
                 pass
         if count and {"ark", "npy", "praat"} & set(self.args.format):
             write_text(self.claim("channels"), "".join(f"{name}\n" for name in names))
-        if count and self.model.simulated and not (self.args.out / "SIMULATED").exists():
-            write_text(self.claim("SIMULATED"), f"{SIMULATED}\n")
+        if count and self.model.simulated and not is_marked(self.args.out):
+            write_text(self.claim(MARK), f"{SIMULATED}\n")
         return count
 
     def animate(

@@ -30,11 +30,12 @@ def main(cmd: Sequence[str] | None = None) -> None:
     from p2a_plugin.formats.audio import AUDIO_SUFFIXES
     from p2a_plugin.formats.label_files import read_label_file
     from p2a_plugin.formats.packed import Packed
+    from p2a_plugin.formats.simulated import is_marked
     from p2a_plugin.inference.locate import locate
     from p2a_plugin.inference.speaker import Speaker
 
     name, trajectory = args.trajectory.stem, read_trajectory(args.trajectory)
-    simulated, notes = (args.trajectory.parent / "SIMULATED").exists(), []
+    simulated, notes = is_marked(args.trajectory.parent), []
     if args.model:
         packed = Packed.read(locate(args.model))
         anatomy = Speaker.from_json(packed.speaker, args.model).anatomy

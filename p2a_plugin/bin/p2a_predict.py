@@ -7,9 +7,7 @@ from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from p2a_plugin.bin.outputs import Outputs, add_output_options
+from p2a_plugin.bin.outputs import Outputs, Written, add_output_options
 from p2a_plugin.corpora.inputs import Input, find_inputs
 from p2a_plugin.errors import UserError, describe
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Trajectories
 
 # Files that share a batch. Their labels are in memory together, and at most this many frames.
-_GROUP, _GROUP_FRAMES = 32, 100_000
+_GROUP, _GROUP_FRAMES = 64, 100_000
 
 
 def get_parser() -> argparse.ArgumentParser:
@@ -66,11 +64,11 @@ class _Run:
         self.faults += 1
         print(f"Error: {fault}", file=sys.stderr)
 
-    def written(self, inputs: Sequence[Input]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    def written(self, inputs: Sequence[Input]) -> Iterator[Written]:
         for group in batched(progress(inputs, "predicting"), _GROUP):
             for each, result in self._predicted(group):
                 try:
-                    yield each.name, self.outputs.write(each.name, result)
+                    yield self.outputs.write(each.name, result)
                     if self.outputs.args.animate:
                         audio = each.audio or each.beside(*AUDIO_SUFFIXES)
                         self.outputs.animate(

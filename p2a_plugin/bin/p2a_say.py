@@ -31,7 +31,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     outputs = Outputs(args, Articulator.from_pretrained(args.model))
     result = outputs.model.say(text, args.rate)
     write_textgrid(outputs.claim(f"{name}.TextGrid"), result.labels)
-    outputs.finish([(name, outputs.write(name, result))])
+    outputs.finish([outputs.write(name, result)])
     outputs.animate(name, text, result)
     print(*result.labels.phones)
     print(

@@ -25,7 +25,8 @@ def main(cmd: Sequence[str] | None = None) -> None:
     from p2a_plugin.evaluation.metrics import score
     from p2a_plugin.evaluation.tables import comparison_table
     from p2a_plugin.formats.files import write_json
-    from p2a_plugin.stages.any_folder import is_simulated_folder, read_any_folder
+    from p2a_plugin.stages.any_folder import read_any_folder
+    from p2a_plugin.stages.origin import is_simulated
     from p2a_plugin.stages.products import check_speech
 
     listed = args.ids or next(args.reference.glob("test.txt", case_sensitive=False), None)
@@ -38,7 +39,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     ids = [each.name for each in reference.utterances]
     predicted = read_any_folder(args.predicted, ids, with_labels=False)
     utterances, predictions = paired(reference, predicted)
-    simulated = any(map(is_simulated_folder, (args.reference, args.predicted)))
+    simulated = any(map(is_simulated, (args.reference, args.predicted)))
     scores = score(utterances, predictions).by_name(reference.channels)
     title = f"{len(ids)} utterances" + f" of {listed}" * bool(listed) + ", simulated" * simulated
     print(comparison_table(title, scores).as_text())

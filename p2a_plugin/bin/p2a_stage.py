@@ -1,13 +1,21 @@
-"""Run one stage of a recipe."""
+"""Run stages of a recipe. Those of one command load torch and ESPnet only once."""
 
 import argparse
 import importlib
 import logging
+import sys
 from collections.abc import Sequence
 
 from p2a_plugin.stages.recipe import Recipe, add_options
 
-STAGES = "prepare check dump tokens stats train infer score pack upload".split()
+_TITLES = {
+    "prepare": "prepare data",
+    "check": "check the corpus",
+    "dump": "dump features",
+    "tokens": "token list",
+    "stats": "collect statistics",
+} | {name: name for name in ("train", "infer", "score", "pack", "upload")}
+STAGES = list(_TITLES)
 
 
 class _Terminal(logging.Formatter):
@@ -17,9 +25,9 @@ class _Terminal(logging.Formatter):
 
 def get_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "p2a stage", "%(prog)s STAGE [options]", description=__doc__, allow_abbrev=False
+        "p2a stage", "%(prog)s STAGE... [options]", description=__doc__, allow_abbrev=False
     )
-    parser.add_argument("stage", choices=STAGES)
+    parser.add_argument("stages", nargs="+", choices=STAGES)
     add_options(parser)
     return parser
 
@@ -34,4 +42,7 @@ def log_to_terminal() -> None:
 def main(cmd: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(cmd)
     log_to_terminal()
-    importlib.import_module(f"p2a_plugin.stages.{args.stage}").run(Recipe.from_args(args))
+    recipe = Recipe.from_args(args)
+    for name in args.stages:
+        print(f"== Stage {STAGES.index(name) + 1}: {_TITLES[name]}", file=sys.stderr, flush=True)
+        importlib.import_module(f"p2a_plugin.stages.{name}").run(recipe)

@@ -10,6 +10,7 @@ from p2a_plugin.checks.delay import LAGS_MS, Delay
 from p2a_plugin.checks.session import Session
 from p2a_plugin.evaluation.pages import BLUE, FAINT, RED, WIDTH, svg
 from p2a_plugin.features.drift import trend
+from p2a_plugin.features.measures import coils
 from p2a_plugin.formats.records import coil_of
 
 _COLOURS = BLUE, RED, "#2a9d5c", "#e0a800", "#7b4fa3", "#1d2329"
@@ -45,20 +46,18 @@ def means(session: Session) -> Figure:
 @svg
 def overlay(session: Session, ranges: Sequence[tuple[int, int]]) -> Figure:
     """Figure 1 of Richmond (2009), for every coil that has both axes."""
-    names = list(session.channels)
-    coils = [name[:-2] for name in names if name.endswith("_x") and f"{name[:-1]}y" in names]
-    rows = max(1, -(-len(coils) // 4))
+    names = list(coils(session.channels, session.means))
+    rows = max(1, -(-len(names) // 4))
     figure = Figure((WIDTH, 2.5 * rows + 0.4), layout="constrained")
-    panels = [figure.add_subplot(rows, 4, place + 1, title=n) for place, n in enumerate(coils)]
+    panels = [figure.add_subplot(rows, 4, place + 1, title=n) for place, n in enumerate(names)]
     for place, (first, last) in enumerate(ranges):
         inside = np.flatnonzero((first <= session.numbers) & (session.numbers <= last))
         if not inside.size:
             continue
         frames = np.concatenate([session.utterances[n].ema for n in inside.tolist()])
         frames, colour = frames[:: -(-len(frames) // _MOST_POINTS)], _COLOURS[place % len(_COLOURS)]
-        for axes, coil in zip(panels, coils, strict=True):
-            x, y = (frames[:, names.index(f"{coil}_{axis}")] for axis in "xy")
-            axes.plot(x, y, ".", color=colour, ms=2, mew=0, alpha=0.4, rasterized=True)
+        for axes, places in zip(panels, coils(session.channels, frames).values(), strict=True):
+            axes.plot(*places.T, ".", color=colour, ms=2, mew=0, alpha=0.4, rasterized=True)
         if panels:
             panels[0].plot([], [], "o", color=colour, label=f"utterances {first} to {last}")
     for axes in panels:

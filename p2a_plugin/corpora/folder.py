@@ -18,6 +18,7 @@ from p2a_plugin.errors import UserError
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.records import Segment
+from p2a_plugin.formats.simulated import is_marked
 
 _FIELDS = {
     "{id}": "(?P<id>[^/]+)",
@@ -75,7 +76,7 @@ def find(options: CorpusOptions) -> Corpus:
         read_labels=partial(read_labels, tier=options.tier or described.tier),
         problems=[*twice, *unmatched, *_unknown(root, excluded, present | ids)],
         known_bad=excluded,
-        simulated=(root / "SIMULATED").exists(),
+        simulated=is_marked(root),
         unused=tuple(sorted(present - ids - others)),
         other_files=(*filter(Path.exists, [root / FILE_NAME]), *bite_files.values()),
     )

@@ -3,8 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.signal import butter, sosfiltfilt
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.records import FRAME_RATE, LONGEST_UTTERANCE, Seconds, Track
@@ -34,15 +32,22 @@ def resample(track: Track) -> np.ndarray:
             np.interp(times, times[known], values[known, channel]) if known.any() else 0
         )
     if (rate := round(1 / step)) > FRAME_RATE:
+        from scipy.signal import sosfiltfilt  # takes a second, and a track at 200 Hz needs none
+
         # Forward and backward, so no delay; point-mirrored ends, so no step to ring on.
         padding = min(len(values) - 1, round(_FILTER_MEMORY * rate))
         values = sosfiltfilt(_low_pass(rate), values, axis=0, padtype="odd", padlen=padding)
 
     slack = _SAME_INSTANT * step
     grid = np.arange(int((times[-1] + slack) * FRAME_RATE) + 1) / FRAME_RATE
-    frames = CubicSpline(times, values)(grid.clip(times[0], times[-1])).astype(np.float32)
     before = (np.searchsorted(times, grid + slack) - 1).clip(0)
     after = np.searchsorted(times, grid - slack).clip(max=len(times) - 1)
+    if (before == after).all():
+        frames = values[after].astype(np.float32)
+    else:
+        from scipy.interpolate import CubicSpline
+
+        frames = CubicSpline(times, values)(grid.clip(times[0], times[-1])).astype(np.float32)
     frames[missing[before] | missing[after]] = np.nan
     # Many systems stamp their first sample one step after 0: that much is held, not missing.
     frames[grid < times[0] - step - slack] = np.nan
@@ -51,6 +56,8 @@ def resample(track: Track) -> np.ndarray:
 
 @lru_cache
 def _low_pass(rate: int) -> np.ndarray:
+    from scipy.signal import butter
+
     return butter(8, _ANTI_ALIAS_HZ, fs=rate, output="sos")
 
 

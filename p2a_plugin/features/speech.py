@@ -40,7 +40,7 @@ class Speech:
             if self._given:
                 digest.update(self._corpus_lsf(each).tobytes())
             else:
-                digest.update(file_digest(self._audio(each)).encode())
+                digest.update(file_digest(self.audio(each)).encode())
         return digest.hexdigest()
 
     def features(self, jobs: int | None) -> Iterator[np.ndarray]:
@@ -55,9 +55,9 @@ class Speech:
             return read_matrix(scp, utterance.name, location)
         if self._given:
             return self._corpus_lsf(utterance)[frames]
-        return self.frontend.extract(self._audio(utterance), frames)
+        return self.frontend.extract(self.audio(utterance), frames)
 
-    def _audio(self, utterance: Utterance) -> Path:
+    def audio(self, utterance: Utterance) -> Path:
         return Path(self._locations[utterance.name])
 
     def _corpus_lsf(self, utterance: Utterance) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_text
 from p2a_plugin.formats.records import Track
-from p2a_plugin.formats.table import number
+from p2a_plugin.formats.table import numbers
 
 # Time comes first. A sensor has an id, a status, x, y, z and a quaternion.
 _LEADING, _A_SENSOR, _X = 3, 9, 2
@@ -33,14 +33,7 @@ def read_wave(path: Path) -> Track:
 
     starts = range(_LEADING + _X, len(names), _A_SENSOR)
     columns = [0, *(start + axis for start in starts for axis in range(3))]
-    table = []
-    for line, row in rows:
-        if len(row) < len(names) or "".join(row[len(names) :]).strip():
-            raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")
-        try:
-            table.append([float(row[n]) for n in columns])
-        except ValueError:
-            table.append([number(row[n], str(n + 1), f"{path}, line {line}") for n in columns])
-    values = np.array(table)
+    places = [str(n + 1) for n in range(len(names))]
+    values = np.array([numbers(row, places, columns, len(names), path, n) for n, row in rows])
     values[np.abs(values) > _NO_VALUE] = np.nan
     return Track.of_sensors(path, values[:, 0], values[:, 1:].reshape(len(values), sensors, 3))

@@ -17,6 +17,8 @@ SILENCE = "sil"
 # The one phone of an utterance that has no labels, all of which counts as speech.
 UNLABELLED = "<unlabelled>"
 LONGEST_UTTERANCE: Seconds = 7200.0
+# A position farther from the origin is in another unit, or a marker for a drop-out.
+FARTHEST_MM = 1000
 
 
 @dataclass(frozen=True)

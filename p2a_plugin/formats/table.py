@@ -29,16 +29,11 @@ def read_csv(path: Path) -> Track:
         n for n, name in enumerate(names) if name not in ("", "time")
     ]
     used = [n for n in columns if names[n] == "time" or _is_coordinate(names[n])]
-    rows = []
+    rows, least = [], max(columns) + 1
     for line, row in enumerate(cells, header_line + 1):
         if not "".join(row).strip() or row[0].startswith("# "):
             continue
-        if len(row) <= max(columns) or "".join(row[len(names) :]).strip():
-            raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")
-        try:
-            rows.append([float(row[n]) for n in used])
-        except ValueError:
-            rows.append([number(row[n], names[n], f"{path}, line {line}") for n in used])
+        rows.append(numbers(row, names, used, least, path, line))
     if not rows:
         raise UserError(f"{path}: no rows under the header.")
 
@@ -70,7 +65,19 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     )
 
 
-def number(cell: str, column: str, where: str) -> float:
+def numbers(
+    row: list[str], names: list[str], used: list[int], least: int, path: Path, line: int
+) -> list[float]:
+    """The `used` cells of a row, which must have at least `least` and none past the names."""
+    if len(row) < least or "".join(row[len(names) :]).strip():
+        raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")
+    try:
+        return [float(row[n]) for n in used]
+    except ValueError:
+        return [_number(row[n], names[n], f"{path}, line {line}") for n in used]
+
+
+def _number(cell: str, column: str, where: str) -> float:
     """A cell as a spreadsheet may have saved it. NaN if it is marked as missing."""
     if cell.strip().lower() in _MISSING:
         return np.nan

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from pathlib import Path
 from statistics import median
@@ -14,7 +13,7 @@ import numpy as np
 
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.features.frontend import CORPUS_LSF, Frontend
-from p2a_plugin.features.loudness import find_speech, frame_levels, speech_level
+from p2a_plugin.features.loudness import find_speech
 from p2a_plugin.features.phones import is_silence, phone_set, to_frames
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES, Audio, Samples
 from p2a_plugin.formats.label_files import read_label_file
@@ -74,16 +73,15 @@ class Reader:
     ) -> Source:
         if frontend.name == CORPUS_LSF:
             raise UserError(f"{self.model_name} takes the LSFs of mngu0's own package, not audio.")
-        speaker, frontend = self.model.speaker, frontend.for_audio(audio, self.channel)
+        speaker = self.model.speaker
         assert speaker is not None
-        levels = frame_levels(audio, frontend.channel)
+        features, levels = speaker.hear(frontend, audio, self.channel)
         found = find_speech(levels, audio)
         if phones is not None:
             labels = self._labels(phones, name, len(levels))
         else:
             labels = found if speaker.durations else TimedPhones.unlabelled(len(levels))
-        gain = speaker.gain(speech_level(levels))
-        return Source(labels, partial(frontend.extract, audio, gain=gain))
+        return Source(labels, features)
 
     def _labels(self, phones: GivenPhones, name: str | None, least_frames: int) -> TimedPhones:
         where = phones if isinstance(phones, str | os.PathLike) else "the phones"

@@ -13,7 +13,8 @@ from p2a_plugin.formats.records import FRAME_RATE, SILENCE, UNLABELLED, Predicti
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.threads import in_threads
 
-BATCH_FRAMES = 20_000
+# Few enough that the allocator keeps a layer's memory for the next batch.
+BATCH_FRAMES = 8000
 # A longer pause lies between utterances, which no network has learnt.
 _LONGEST_PAUSE = 2 * FRAME_RATE
 # These bound the memory of a long input.

@@ -1,10 +1,17 @@
 """What a packed model knows of its speaker, besides the network."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
 
 from p2a_plugin.errors import UserError
+from p2a_plugin.features.frontend import Frontend
+from p2a_plugin.features.loudness import frame_levels, speech_level
 from p2a_plugin.features.measures import Anatomy
+from p2a_plugin.formats.audio import Audio
 from p2a_plugin.text.durations import Durations
 
 # Speech this far outside the training recordings' range was recorded at another gain.
@@ -30,6 +37,14 @@ class Speaker:
 
     def as_json(self) -> bytes:
         return json.dumps(asdict(self), allow_nan=False).encode()
+
+    def hear(
+        self, frontend: Frontend, audio: Audio, channel: int | None = None
+    ) -> tuple[Callable[[slice], np.ndarray], np.ndarray]:
+        """What gives the features of any frames at a familiar level, and each frame's own dB."""
+        frontend = frontend.for_audio(audio, channel)
+        levels = frame_levels(audio, frontend.channel)
+        return partial(frontend.extract, audio, gain=self.gain(speech_level(levels))), levels
 
     def gain(self, level_db: float) -> float:
         """What brings speech of an unfamiliar level to the training recordings' median."""

@@ -12,7 +12,6 @@ from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.stages.load import load_all
-from p2a_plugin.stages.origin import is_simulated
 
 
 def read_any_folder(
@@ -29,8 +28,8 @@ def read_any_folder(
     # An earlier prediction in the other format must not pass for the latest.
     if twice := [each.name for each in data.utterances if (path / f"{each.name}.csv").exists()]:
         files = _recordings(path, twice[:1], tier, with_labels=False)
-        ours, theirs = data.select(files.channels), files.utterances[0].ema
-        mm = next(each.ema for each in ours.utterances if each.name == twice[0])
+        ours = replace(data, utterances=(by_name[twice[0]],)).select(files.channels)
+        mm, theirs = ours.utterances[0].ema, files.utterances[0].ema
         if mm.shape != theirs.shape or not np.allclose(mm, theirs, atol=0.01, equal_nan=True):
             raise UserError(f"{path}: ema.scp and {twice[0]}.csv differ. Keep only one of them.")
     return data
@@ -53,10 +52,6 @@ def _recordings(
         raise UserError(f"{path}: no recordings are left.")
     channels = loaded[0].channels
     return DataFolder(path, channels, tuple(each.ordered(channels) for each in loaded))
-
-
-def is_simulated_folder(path: Path) -> bool:
-    return (path / "SIMULATED").exists() or is_simulated(path)
 
 
 def _no_labels(_recording: object) -> None:

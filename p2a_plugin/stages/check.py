@@ -7,7 +7,7 @@ from p2a_plugin.checks.survey import Survey, default_ranges
 from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats.files import write_text
 from p2a_plugin.formats.html import render
-from p2a_plugin.stages.origin import Origin
+from p2a_plugin.stages.origin import Origin, is_simulated
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
 
@@ -29,7 +29,7 @@ def run(recipe: Recipe) -> None:
     page = render(
         "checks/check.html.jinja",
         title=f"Corpus check of {origin.title if origin else 'hand-made data'}",
-        simulated=origin is not None and origin.simulated,
+        simulated=is_simulated(products.train.path),
         survey=survey,
         plots=plots,
         ranges=recipe.overlay,

@@ -29,6 +29,10 @@ class Experiment:
         return read_json(file) if file.exists() else []
 
     @property
+    def best_epoch(self) -> int:
+        return int(min(self.history, key=lambda record: record["valid_loss"])["epoch"])
+
+    @property
     def out_of_time(self) -> bool:
         return (self.folder / "out_of_time").exists()
 

@@ -1,5 +1,8 @@
 """The cores and GPUs that a stage is given."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from p2a_plugin.errors import UserError
 from p2a_plugin.threads import cores
 
@@ -11,8 +14,13 @@ def require_gpus(count: int, option: str) -> None:
         raise UserError(f"{option}: torch finds {torch.cuda.device_count()} GPU(s) here.")
 
 
-def use_cores(count: int | None) -> None:
+@contextmanager
+def using_cores(count: int | None) -> Iterator[None]:
     import torch
 
-    if count:
-        torch.set_num_threads(min(count, cores()))
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(count, cores()) if count else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

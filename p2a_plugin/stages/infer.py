@@ -8,15 +8,17 @@ import numpy as np
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.drift import Drift
 from p2a_plugin.features.phones import phone_set, unseen_phones_note
+from p2a_plugin.features.speech import Speech
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.files import read_yaml, write_json
 from p2a_plugin.formats.predictions import write_predictions
-from p2a_plugin.formats.records import SILENCE, Prediction
+from p2a_plugin.formats.records import SILENCE, Prediction, Utterance
 from p2a_plugin.inference.predict import BATCH_FRAMES, Source, predict
+from p2a_plugin.inference.speaker import Speaker
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.progress import progress
 from p2a_plugin.stages.experiment import Experiment
-from p2a_plugin.stages.hardware import require_gpus, use_cores
+from p2a_plugin.stages.hardware import require_gpus, using_cores
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
 
@@ -32,9 +34,9 @@ def run(recipe: Recipe) -> None:
     if recipe.gpu_inference:
         require_gpus(1, "--gpu_inference true")
         model.network.cuda()
-    use_cores(recipe.inference_nj)
-    for name in recipe.test_sets:
-        _write_set(products, name, model, batch_frames)
+    with using_cores(recipe.inference_nj):
+        for name in recipe.test_sets:
+            _write_set(products, name, model, batch_frames)
 
 
 def predict_set(
@@ -47,16 +49,20 @@ def predict_set(
     data, speech = products.data(name), products.speech(name) if model.spec.frontend else None
     if speech:
         speech.dumped |= products.dumped_features(name)
-    sources = [
-        Source(each.labels, partial(speech.extract, each) if speech else None)
-        for each in data.utterances
-    ]
+    sources = [_source(each, speech, model.speaker) for each in data.utterances]
     predictions = predict(model, sources, batch_frames, products.recipe.inference_nj, variants)
     shown = progress(predictions, name, len(sources))
     by_name = {each.name: own for each, own in zip(data.utterances, shown, strict=True)}
     if products.drift:
         _add_drift(by_name, products.drift, data, model.spec.channels)
     return by_name
+
+
+def _source(utterance: Utterance, speech: Speech | None, speaker: Speaker | None) -> Source:
+    if speech and speaker and speaker.levels_db:
+        # A model from elsewhere, whose recordings may have had another level or channel.
+        return Source(utterance.labels, speaker.hear(speech.frontend, speech.audio(utterance))[0])
+    return Source(utterance.labels, partial(speech.extract, utterance) if speech else None)
 
 
 def _write_set(products: Products, name: str, model: TrainedModel, batch_frames: int) -> None:

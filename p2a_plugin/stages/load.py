@@ -20,6 +20,7 @@ from p2a_plugin.formats.audio import audio_seconds, write_audio
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.records import (
+    FARTHEST_MM,
     FRAME_RATE,
     Seconds,
     Segment,
@@ -34,7 +35,6 @@ from p2a_plugin.progress import progress
 from p2a_plugin.threads import cores
 
 _CHUNK = 16
-_FARTHEST_MM = 1000
 # Labels this many times as long as their EMA are in another unit, or of another recording.
 _LONGEST_LABELS = 10
 
@@ -125,7 +125,7 @@ def _frames(track: Track, recording: Recording) -> tuple[Track, np.ndarray]:
     if not positions.channels:
         raise UserError(f"{track.source}: no channel is named <coil>_x or <coil>_y.")
     values = np.where(np.isfinite(positions.values), positions.values, np.nan)
-    if (np.abs(values) > _FARTHEST_MM).any():
+    if (np.abs(values) > FARTHEST_MM).any():
         raise UserError(
             f"{track.source}: a position of {np.nanmax(np.abs(values)):.6g} cannot be in mm. "
             "Check the unit, and mark drop-outs as NaN."

@@ -185,9 +185,7 @@ class Products:
         folder = self.recipe.experiment_dir / name
         files = ["ema.scp", "ema.ark", "channels", "model.json"]
         files += [path.name for path in optional_files(folder)]
-        return Product(
-            7, folder, files, sources | {"folder": str(folder.resolve()), "version": "3"}
-        )
+        return Product(7, folder, files, sources | {"folder": str(folder.resolve())})
 
     def require_before(self, stage: int) -> None:
         """Name the earliest stage on the way to training that has to run before `stage`."""

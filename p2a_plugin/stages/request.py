@@ -8,11 +8,6 @@ from typing import Any
 from p2a_plugin.formats.files import read_yaml
 from p2a_plugin.stages.recipe import Recipe
 
-# The config's keys that decide what stages 3 to 5 compute.
-INPUT_KEYS = (
-    "inputs frontend frontend_conf phone_inputs unit_count drift_normalisation drift_width".split()
-)
-
 
 @dataclass(frozen=True)
 class Request:
@@ -42,25 +37,28 @@ def _minutes(text: str) -> float | None:
     return None if text.lower() in ("none", "null") else float(text)
 
 
-def _with_inputs(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
-    if not words:
-        return config
+def input_options() -> dict[str, dict[str, Any]]:
+    """The config's keys that decide what stages 3 to 5 compute, and how ESPnet reads each."""
     # These import next to nothing.
     from espnet2.utils.nested_dict_action import NestedDictAction
     from espnet2.utils.types import str2bool
 
-    parser = _parser()
-    parser.add_argument("--inputs", nargs="+", default=argparse.SUPPRESS)
-    parser.add_argument("--phone_inputs", nargs="*", default=argparse.SUPPRESS)
-    kinds: dict[str, Any] = {
-        "frontend": str,
-        "unit_count": int,
-        "drift_normalisation": str2bool,
-        "drift_width": float,
+    return {
+        "inputs": {"nargs": "+"},
+        "frontend": {},
+        "frontend_conf": {"action": NestedDictAction},
+        "phone_inputs": {"nargs": "*"},
+        "unit_count": {"type": int},
+        "drift_normalisation": {"type": str2bool},
+        "drift_width": {"type": float},
     }
-    for key, kind in kinds.items():
-        parser.add_argument(f"--{key}", type=kind, default=argparse.SUPPRESS)
-    parser.add_argument(
-        "--frontend_conf", action=NestedDictAction, default=config.get("frontend_conf") or {}
-    )
+
+
+def _with_inputs(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    if not words:
+        return config
+    parser = _parser()
+    for key, reading in input_options().items():
+        parser.add_argument(f"--{key}", default=argparse.SUPPRESS, **reading)
+    parser.set_defaults(frontend_conf=config.get("frontend_conf") or {})
     return config | vars(parser.parse_known_args(words)[0])

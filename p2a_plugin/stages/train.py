@@ -7,7 +7,7 @@ from p2a_plugin.errors import UserError
 from p2a_plugin.stages.distributed import train_distributed
 from p2a_plugin.stages.espnet_run import run_task, task_arguments
 from p2a_plugin.stages.experiment import Experiment, exclusively
-from p2a_plugin.stages.hardware import require_gpus, use_cores
+from p2a_plugin.stages.hardware import require_gpus, using_cores
 from p2a_plugin.stages.products import Products
 from p2a_plugin.stages.recipe import Recipe
 
@@ -20,10 +20,8 @@ def run(recipe: Recipe) -> None:
     experiment = Experiment(products)
     with exclusively(recipe):
         _train(experiment)
-    best = min(experiment.history, key=lambda record: record["valid_loss"])
-    log.info(
-        "%s: epoch %d of %d is best", experiment.folder, best["epoch"], len(experiment.history)
-    )
+    epochs = experiment.best_epoch, len(experiment.history)
+    log.info("%s: epoch %d of %d is best", experiment.folder, *epochs)
 
 
 def _train(experiment: Experiment) -> None:
@@ -31,7 +29,6 @@ def _train(experiment: Experiment) -> None:
         log.info("%s is already trained", experiment.folder)
         return
     args = checked_arguments(experiment.products)
-    use_cores(experiment.recipe.nj)
     experiment.claim()
     log_file = experiment.folder / "train.log"
     verb = "Resuming" if (experiment.folder / "checkpoint.pth").exists() else "Training"
@@ -40,7 +37,8 @@ def _train(experiment: Experiment) -> None:
         if _processes(experiment.recipe) > 1:
             train_distributed(experiment, args, log_file)
         else:
-            run_task(args, log_file)
+            with using_cores(experiment.recipe.nj):
+                run_task(args, log_file)
     finally:
         experiment.disown_if_inputs_changed()
     if not experiment.history:

@@ -12,7 +12,7 @@ from p2a_plugin.errors import UserError
 from p2a_plugin.formats.files import read_json, write_text
 from p2a_plugin.stages import dump, stats, tokens
 from p2a_plugin.stages.products import Products
-from p2a_plugin.stages.request import INPUT_KEYS
+from p2a_plugin.stages.request import input_options
 from p2a_plugin.study.folds import write_folds
 from p2a_plugin.study.layout import Layout
 from p2a_plugin.study.plan import Run
@@ -28,7 +28,7 @@ def prepare(layout: Layout, runs: Sequence[Run], folds: int | None) -> Work:
         text, file = yaml.safe_dump(run.config), layout.recipe(run).train_config
         if not file.exists() or file.read_text() != text:
             write_text(file, text)
-        alike[json.dumps([run.config.get(key) for key in INPUT_KEYS]), run.fold].append(run)
+        alike[json.dumps([run.config.get(key) for key in input_options()]), run.fold].append(run)
     if folds:
         whole = Products(layout.base)
         write_folds(

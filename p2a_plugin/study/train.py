@@ -53,13 +53,13 @@ def _save(experiment: Experiment, model: TrainedModel, history: list[dict[str, f
 
 def finish(recipe: Recipe, result_file: Path, key: str) -> None:
     products = Products(recipe, trained=True)
-    model, history = load_model(products), Experiment(products).history
+    model, experiment = load_model(products), Experiment(products)
     model.network.to("cuda" if recipe.ngpu else "cpu")
     sets = zip(("valid", "test"), recipe.test_sets, strict=True)
     result = {role: _scores(products, name, model) for role, name in sets}
     _keep_only_the_best(recipe.weights)
-    best = min(history, key=lambda record: record["valid_loss"])
-    facts = {"epochs": len(history), "best_epoch": best["epoch"], "made_from": key}
+    history = experiment.history
+    facts = {"epochs": len(history), "best_epoch": experiment.best_epoch, "made_from": key}
     write_json(result_file, result | facts | {"seconds": sum(each["seconds"] for each in history)})
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from p2a_plugin import Articulator
 from p2a_plugin.errors import UserError
 from p2a_plugin.features.frontend import Frontend
 from tests.stages.test_staleness import needs
@@ -66,6 +67,18 @@ def test_a_packed_model_scores_the_same_with_no_dump_and_no_config(workspace, fi
     workspace.run(7, 8, "--download_model", finished_tmdn.experiment / "p2a_tiny.zip")
     scores = json.loads((workspace.root / "exp/p2a_tiny/test/scores.json").read_text("utf-8"))
     assert scores["channels"] == finished_tmdn.json("test/scores.json")["channels"]
+
+
+def test_a_packed_model_hears_quiet_audio_as_the_predict_command_does(workspace, finished_tmdn):
+    for path in workspace.corpus.glob("*.wav"):
+        samples, rate = soundfile.read(path)
+        soundfile.write(path, samples / 30, rate, "FLOAT")
+    workspace.run(1)
+    workspace.run(7, 7, "--download_model", finished_tmdn.packed)
+    staged = kaldiio.load_scp(str(workspace.root / "exp/p2a_tiny/test/ema.scp"))["u15"]
+    files = (workspace.corpus / f"u15.{suffix}" for suffix in ("TextGrid", "wav"))
+    direct = Articulator.from_pretrained(finished_tmdn.packed)(*files).mm
+    np.testing.assert_allclose(staged, direct[: len(staged)], atol=1e-3)
 
 
 def test_changed_audio_redoes_what_was_made_from_it(workspace):

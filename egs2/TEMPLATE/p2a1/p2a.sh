@@ -81,6 +81,7 @@ while (($#)); do
 done
 
 options+=("--num_nodes=${num_nodes}" "--ngpu=${ngpu}" "--gpu_inference=${gpu_inference}")
+[[ -z ${hf_repo} ]] || options+=("--hf_repo=${hf_repo}")
 if [[ ${skip_upload_hf} == false ]]; then
     [[ -n ${hf_repo} ]] || fail "name the repository to upload to: --hf_repo USER/NAME."
     [[ -z ${download_model} ]] || fail "--download_model cannot be uploaded again."
@@ -112,13 +113,25 @@ fi
 for word in ${train_cmd[@]+"${train_cmd[@]}"}; do
     options+=("--launcher=${word}")
 done
-p2a=("${python}" -P -m p2a_plugin stage)
 
-# Arguments: the stage's number, its title, whether it is skipped, and its command.
-run_stage() {
-    if ((stage <= $1 && $1 <= stop_stage)) && [[ $3 == false ]]; then
-        echo "== Stage $1: $2" >&2
-        "${@:4}"
+# Arguments: the stage's number, and whether it is skipped.
+is_wanted() {
+    ((stage <= $1 && $1 <= stop_stage)) && [[ $2 == false ]]
+}
+
+# Stages wait for the next `run_queued` and share its process, so that torch is loaded once.
+queued=()
+queue() {
+    if is_wanted "$1" "$3"; then
+        queued+=("$2")
+    fi
+}
+
+# Arguments: the words that launch the process elsewhere, if any.
+run_queued() {
+    if ((${#queued[@]})); then
+        "$@" "${python}" -P -m p2a_plugin stage "${queued[@]}" "${options[@]}"
+        queued=()
     fi
 }
 
@@ -128,23 +141,31 @@ prepare=("${recipe_dir}/local/data.sh" "${options[@]}")
     prepare+=("${word}")
 done < <(xargs printf '%s\n' <<<"${local_data_opts}")
 
-run_stage 1 "prepare data" "${skip_data_prep}" "${prepare[@]}"
-run_stage 2 "check the corpus" "${skip_data_prep}" "${p2a[@]}" check "${options[@]}"
+if is_wanted 1 "${skip_data_prep}"; then
+    "${prepare[@]}"
+fi
+queue 2 check "${skip_data_prep}"
 if [[ -n ${study} ]]; then
+    run_queued
     ((stop_stage > 2)) || exit 0
     echo "== Study: ${study}" >&2
     exec "${python}" -P -m p2a_plugin study "${study}" "${options[@]}" \
         "--side_by_side=${side_by_side}"
 fi
-run_stage 3 "dump features" "${skip_dump}" "${p2a[@]}" dump "${options[@]}"
-run_stage 4 "token list" "${skip_dump}" "${p2a[@]}" tokens "${options[@]}"
-heavy=(${train_cmd[@]+"${train_cmd[@]}"} "${p2a[@]}")
-run_stage 5 "collect statistics" "${skip_train}" "${heavy[@]}" stats "${options[@]}"
-# Stage 6 launches several processes itself.
-((num_nodes == 1 && ngpu < 2)) || heavy=("${p2a[@]}")
-run_stage 6 "train" "${skip_train}" "${heavy[@]}" train "${options[@]}"
-heavy=(${decode_cmd[@]+"${decode_cmd[@]}"} "${p2a[@]}")
-run_stage 7 "infer" "${skip_eval}" "${heavy[@]}" infer "${options[@]}"
-run_stage 8 "score" "${skip_eval}" "${p2a[@]}" score "${options[@]}"
-run_stage 9 "pack" "${skip_packing}" "${p2a[@]}" pack "${options[@]}"
-run_stage 10 "upload" "${skip_upload_hf}" "${p2a[@]}" upload "${options[@]}" "--hf_repo=${hf_repo}"
+queue 3 dump "${skip_dump}"
+queue 4 tokens "${skip_dump}"
+run_queued
+queue 5 stats "${skip_train}"
+if ((num_nodes > 1 || ngpu > 1)); then
+    # Stage 6 launches several processes itself.
+    run_queued ${train_cmd[@]+"${train_cmd[@]}"}
+    train_cmd=()
+fi
+queue 6 train "${skip_train}"
+[[ -z ${train_cmd[0]:-}${decode_cmd[0]:-} ]] || run_queued ${train_cmd[@]+"${train_cmd[@]}"}
+queue 7 infer "${skip_eval}"
+[[ -z ${decode_cmd[0]:-} ]] || run_queued "${decode_cmd[@]}"
+queue 8 score "${skip_eval}"
+queue 9 pack "${skip_packing}"
+queue 10 upload "${skip_upload_hf}"
+run_queued
