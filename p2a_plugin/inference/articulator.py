@@ -72,10 +72,6 @@ class Articulator:
         return tuple(self.model.spec.token_list[1:])
 
     @property
-    def takes_audio(self) -> bool:
-        return self.model.spec.frontend is not None
-
-    @property
     def simulated(self) -> bool:
         return self.model.spec.simulated
 

@@ -94,10 +94,12 @@ def _rows(scratch: Array, size: int) -> tuple[Pointer, int, Pointer, Pointer]:
 @helper
 def _product(
     out: Pointer, start: Pointer, start_step: int, left: Pointer, panels: Pointer,
-    lanes: int, row: int, inputs: int, outputs: int,
+    lanes: int, row: int, inputs: int, outputs: int, step: int,
 ) -> None:  # fmt: skip
     """Each lane's out = start + left @ weights."""
-    for j in range(0, outputs, PANEL):
+    for done in range(0, outputs, PANEL):
+        # To and fro, so that a step starts with the panel that is still in the nearest cache.
+        j = rounded_up(outputs, PANEL) - PANEL - done if step % 2 else done
         panel = panels + _packed_size(inputs, j)
         tile(out + j, row, start + j, start_step, left, row, 1, panel, lanes, inputs, outputs - j)
 
@@ -121,8 +123,8 @@ def _place(task: Array, lane: int, step: int, size: int, kept: int) -> tuple[int
 
 @inline
 def _take(source: Pointer, count: int, ahead: int) -> Vector:
-    """Load, and send for what the next step needs: the weights keep it out of the near caches."""
-    prefetch(source + ahead)
+    """Load, and send for what a later step needs: the weights keep it out of the near caches."""
+    prefetch(source + 2 * ahead)
     return load(source, count)
 
 
@@ -136,7 +138,7 @@ def _gru_forward(task: Array, addresses: Addresses, size: int, kept: int, scratc
     hs, hrs, zs, sums = rows, rows + slot, rows + 2 * slot, rows + 3 * slot
     for step in range(task[0, 3]):
         lanes = _running(task, step)
-        _product(sums, zeros, 0, hs, p_zr, lanes, row, size, 2 * size)
+        _product(sums, zeros, 0, hs, p_zr, lanes, row, size, 2 * size, step)
         for lane in range(lanes):
             t, state = _place(task, lane, step, size, kept)
             for j in range(0, size, FLOATS):
@@ -151,7 +153,7 @@ def _gru_forward(task: Array, addresses: Addresses, size: int, kept: int, scratc
                     store(g + size, r, left)
                     store(before + state + j, h, left)
                     store(reset + state + j, h * r, left)
-        _product(sums, zeros, 0, hrs, p_n, lanes, row, size, size)
+        _product(sums, zeros, 0, hrs, p_n, lanes, row, size, size, step)
         for lane in range(lanes):
             t, _ = _place(task, lane, step, size, kept)
             for j in range(0, size, FLOATS):
@@ -190,7 +192,7 @@ def _gru_backward(task: Array, addresses: Addresses, size: int, kept: int, scrat
                 store(dzrs + a, dz, left)
                 store(d_gates + g, dz, left)
                 store(d_gates + g + 2 * size, dn, left)
-        _product(dhrs, zeros, 0, dns, p_n, lanes, row, size, size)
+        _product(dhrs, zeros, 0, dns, p_n, lanes, row, size, size, step)
         for lane in range(lanes):
             t, state = _place(task, lane, step, size, kept)
             for j in range(0, size, FLOATS):
@@ -200,7 +202,7 @@ def _gru_backward(task: Array, addresses: Addresses, size: int, kept: int, scrat
                 store(dhs + a, load(dhs + a, FLOATS) + dhr * r, FLOATS)
                 store(dzrs + a + size, dr, left)
                 store(d_gates + g, dr, left)
-        _product(dhs, dhs, row, dzrs, p_zr, lanes, row, 2 * size, size)
+        _product(dhs, dhs, row, dzrs, p_zr, lanes, row, 2 * size, size, step)
 
 
 @helper
@@ -212,7 +214,7 @@ def _lstm_forward(task: Array, addresses: Addresses, size: int, kept: int, scrat
     hs, cs, sums = rows, rows + slot, rows + 2 * slot
     for step in range(task[0, 3]):
         lanes = _running(task, step)
-        _product(sums, zeros, 0, hs, panels, lanes, row, size, 4 * size)
+        _product(sums, zeros, 0, hs, panels, lanes, row, size, 4 * size, step)
         for lane in range(lanes):
             t, state = _place(task, lane, step, size, kept)
             for j in range(0, size, FLOATS):
@@ -263,7 +265,7 @@ def _lstm_backward(task: Array, addresses: Addresses, size: int, kept: int, scra
                     store(target + size, df, left)
                     store(target + 2 * size, do, left)
                     store(target + 3 * size, dn, left)
-        _product(dhs, zeros, 0, das, panels, lanes, row, 4 * size, size)
+        _product(dhs, zeros, 0, das, panels, lanes, row, 4 * size, size, step)
 
 
 @kernel
