@@ -15,7 +15,7 @@ from torch.autograd.function import once_differentiable
 
 from p2a_plugin.kernels import numba_loops
 from p2a_plugin.kernels.cells import Cell
-from p2a_plugin.kernels.launch import launch
+from p2a_plugin.kernels.launch import launch, thread_count
 from p2a_plugin.kernels.linear import multiply
 
 type _Run = Callable[..., None]
@@ -34,7 +34,7 @@ def recur_compiled(
 
 
 def _run_numba(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
-    tasks = _tasks(lengths, len(tensors[1]) // 2, torch.get_num_threads())
+    tasks = _tasks(lengths, len(tensors[1]) // 2, thread_count())
     held, (_, kept, units) = [each.contiguous() for each in tensors], tensors[-1].shape
     launch(getattr(numba_loops, loop), tasks, tuple(map(Tensor.data_ptr, held)), units, kept)
 

@@ -1,4 +1,4 @@
-"""Compiled loops are kept between runs, and use as many threads as torch has."""
+"""Compiled loops: their cache between runs, and their threads."""
 
 import threading
 import zlib
@@ -11,6 +11,7 @@ import torch
 
 # numba keeps its setting for each calling thread, and telling it again costs a short call's time.
 _told = threading.local()
+_limit: int | None = None
 _SHARED_CODE = b"".join(
     Path(__file__).with_name(n).read_bytes() for n in ("vectors.py", "panels.py")
 )
@@ -26,13 +27,21 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     return compiled
 
 
+def limit_threads(count: int | None) -> None:
+    """None for as many as torch has."""
+    global _limit
+    _limit = count
+
+
+def thread_count() -> int:
+    return _limit or torch.get_num_threads()
+
+
 def launch(loop: Callable[..., None], *arguments: object) -> None:
-    threads = torch.get_num_threads()
-    if getattr(_told, "threads", None) == threads:
-        return loop(*arguments)
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    _told.threads = threads
-    # The two can share one OpenMP runtime, whose setting numba overwrites when it starts.
-    if torch.get_num_threads() != threads:
-        torch.set_num_threads(threads)
-    return loop(*arguments)
+    if getattr(_told, "threads", None) != (threads := thread_count()):
+        torchs, _told.threads = torch.get_num_threads(), threads
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        # The two can share one OpenMP runtime, whose setting numba overwrites when it starts.
+        if torch.get_num_threads() != torchs:
+            torch.set_num_threads(torchs)
+    loop(*arguments)

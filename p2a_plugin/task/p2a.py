@@ -27,9 +27,11 @@ from p2a_plugin.inference.locate import locate
 from p2a_plugin.inference.spec import ModelSpec
 from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.inference.transfer import transfer
+from p2a_plugin.kernels.pace import paced
 from p2a_plugin.models import MODELS, Network
 from p2a_plugin.models.losses import LOSSES
 from p2a_plugin.models.tmdn import PAPER_CONTEXT, TMDN
+from p2a_plugin.task.batches import Batches
 from p2a_plugin.task.espnet_model import ESPnetP2AModel, ESPnetSequenceModel
 from p2a_plugin.task.preprocessor import Preprocessor
 from p2a_plugin.task.scg import SCG
@@ -60,8 +62,11 @@ class _TrainerByModel(P2ATrainer):
 
     @classmethod
     def run(cls, **arguments: Any) -> None:
-        stacked = isinstance(arguments["model"], ESPnetStackModel)
-        (StackTrainer if stacked else P2ATrainer).run(**arguments)
+        if isinstance(arguments["model"], ESPnetStackModel):
+            return StackTrainer.run(**arguments)
+        with paced() as pace:
+            batches = Batches(arguments.pop("train_iter_factory"), pace)
+            return P2ATrainer.run(train_iter_factory=batches, **arguments)
 
 
 class P2ATask(AbsTask):

@@ -6,15 +6,14 @@ forward pass. The weights come out the same.
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from espnet2.schedulers.abs_scheduler import AbsBatchStepScheduler
 from espnet2.torch_utils.device_funcs import to_device
-from torch import Tensor
 
-type _Batch = tuple[list[str], dict[str, Tensor]]
+from p2a_plugin.task.batches import Batch
 
 # What the gradient goes through in ESPnet's own epoch, and the values that ask for nothing.
 PLAIN_UPDATE: dict[str, object] = {
@@ -24,7 +23,6 @@ PLAIN_UPDATE: dict[str, object] = {
     "use_amp": False,
 }
 _EXTRAS = "no_forward_run", "use_wandb", "create_graph_in_tensorboard"
-_AHEAD_BYTES = 2**22
 
 
 def is_plain(*, options: Any, schedulers: Any, distributed_option: Any, **_: Any) -> bool:
@@ -39,7 +37,7 @@ def is_plain(*, options: Any, schedulers: Any, distributed_option: Any, **_: Any
 def train_plain_epoch(
     *,
     model: torch.nn.Module,
-    iterator: Iterable[_Batch],
+    iterator: Iterable[Batch],
     optimizers: list[torch.optim.Optimizer],
     reporter: Any,
     options: Any,
@@ -48,7 +46,7 @@ def train_plain_epoch(
     (optimizer,) = optimizers
     model.train()
     total, count = 0.0, 0
-    for update, (names, batch) in enumerate(_read_ahead(iterator), 1):
+    for update, (names, batch) in enumerate(iterator, 1):
         loss = model(**(to_device(batch, "cuda") if options.ngpu else batch), utt_id=names)[0]
         loss.backward()
         optimizer.step()
@@ -60,15 +58,3 @@ def train_plain_epoch(
             )
     reporter.register({"loss": total / count, "optim0_lr0": optimizer.param_groups[0]["lr"]})
     reporter.next()
-
-
-def _read_ahead(batches: Iterable[_Batch]) -> Iterator[_Batch]:
-    """Loading several in a row is twice as fast, since an update empties the caches."""
-    ahead, size = [], 0
-    for batch in batches:
-        ahead.append(batch)
-        size += sum(each.nbytes for each in batch[1].values())
-        if size >= _AHEAD_BYTES:
-            yield from ahead
-            ahead, size = [], 0
-    yield from ahead

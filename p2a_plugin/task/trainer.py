@@ -16,7 +16,6 @@ from espnet2.utils.build_dataclass import build_dataclass
 from typeguard import suppress_type_checks
 
 from p2a_plugin.formats.files import read_json, replacing, write_json
-from p2a_plugin.progress import progress
 from p2a_plugin.task.history import describe, history
 from p2a_plugin.task.plain_epoch import is_plain, train_plain_epoch
 
@@ -57,15 +56,14 @@ class P2ATrainer(Trainer):
             super().run(trainer_options=trainer_options, **arguments)
 
     @classmethod
-    def train_one_epoch(cls, *, iterator: Iterable[Any], reporter: Any, **arguments: Any) -> bool:
+    def train_one_epoch(cls, *, iterator: Any, reporter: Any, **arguments: Any) -> bool:
         cls.keep_to_budget(arguments["options"], reporter.get_epoch())
-        # The bar keeps the loader's length, from which ESPnet sets how often it logs.
-        shown = progress(iterator, f"epoch {reporter.get_epoch()}")
+        arguments |= {"iterator": iterator, "reporter": reporter}
         # At one utterance an update, ESPnet's run-time type checks take 3% of a step.
         with suppress_type_checks():
             if not is_plain(**arguments):
-                return super().train_one_epoch(iterator=shown, reporter=reporter, **arguments)
-            train_plain_epoch(iterator=shown, reporter=reporter, **arguments)
+                return super().train_one_epoch(**arguments)
+            train_plain_epoch(**arguments)
         return False
 
     @staticmethod

@@ -50,6 +50,14 @@ def test_a_seed_gives_the_same_weights_twice_and_another_does_not(workspace, cel
     assert not torch.equal(weights(workspace, "a"), weights(workspace, "c"))
 
 
+def test_the_number_of_cores_changes_no_weight(workspace):
+    workspace.use("train.yaml", model_conf={"units": 100, "front_units": 300}, batch_size=4)
+    workspace.run(1, 5)
+    for cores in 1, 2:
+        workspace.run(6, 6, "--tag", cores, "--nj", cores)
+    assert torch.equal(weights(workspace, "1"), weights(workspace, "2"))
+
+
 def test_the_plain_epoch_ends_with_the_weights_of_espnets_own(workspace, monkeypatch):
     """With dropout, a running average and a last batch that is smaller."""
     workspace.use("train.yaml", batch_size=5, average_updates=3).run(1, 5)
