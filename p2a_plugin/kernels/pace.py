@@ -16,8 +16,8 @@ from p2a_plugin.kernels import launch
 _TRIAL_SECONDS = 0.15
 # The winner stays this many times as long as the trials took.
 _STAY = 15
-# Fewer threads must be this much faster, since timing is noisy.
-_MARGIN = 1.15
+# Fewer threads must be this much faster, since timing is noisy and a fight costs far more.
+_MARGIN = 1.5
 
 # It yields a count of threads, and is sent the seconds and the size of the work done with them.
 type _Plan[Result] = Generator[int, tuple[float, int], Result]
