@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+from itertools import combinations
 
 import kaldiio
 import numpy as np
@@ -44,10 +45,14 @@ def test_without_lists_a_split_is_drawn(workspace):
     for path in workspace.corpus.glob("*.txt"):
         path.unlink()
     workspace.run(1)
-    sizes = [
-        len(DataFolder.read(workspace.data / n).utterances) for n in ("train", "valid", "test")
-    ]
-    assert sizes == [12, 2, 2]
+    sets = [DataFolder.read(workspace.data / n).utterances for n in ("train", "valid", "test")]
+    assert sum(map(len, sets)) == 16 and len(sets[0]) > 9 and all(sets)
+    # With so few phones, some of these random sentences pass for readings of one.
+    alike = []
+    for (one, a), (other, b) in combinations([(n, u) for n in range(3) for u in sets[n]], 2):
+        ours, theirs = ({n.labels.phones[k : k + 3] for k in range(8)} for n in (a, b))
+        alike += [one == other] * (4 * len(ours & theirs) >= len(ours) + len(theirs))
+    assert alike and all(alike)
 
 
 def rewrite(corpus, scale=1, columns=4, delay=0):
