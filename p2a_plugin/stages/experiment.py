@@ -47,12 +47,12 @@ class Experiment:
         record = self._record()
         if not record:
             return "has no record of what it was trained on"
+        if config_too and record["settings"] != self.products.request.settings:
+            return f"was trained with settings other than {self.recipe.train_config} gives now"
         if record["data"] != self.products.training_sources:
             return "was trained on other data"
         if not config_too:
             return None
-        if record["settings"] != self.products.request.settings:
-            return f"was trained with settings other than {self.recipe.train_config} gives now"
         limit = self.products.request.limits["max_epoch"]
         if isinstance(limit, int) and len(self.history) > limit:
             return f"was trained for more than {limit} epochs"
@@ -66,6 +66,7 @@ class Experiment:
             aside = next(name for name in names if not name.exists())
             self.folder.rename(aside)
             log.warning("%s %s. It is now %s; training afresh.", self.folder, mismatch, aside)
+        self.recipe.remember_config()
         remove_leftovers(self.folder)
         self.record(finished=False)
 
@@ -89,6 +90,11 @@ class Experiment:
         """Refuse a model that is absent, or that the present data and config would not give."""
         if self.recipe.download_model:
             return
+        if not (self.recipe.config_named or self.folder.exists()):
+            raise UserError(
+                f"{self.folder}: no such experiment. Check --tag, --expdir and --corpus, or "
+                "train it from --stage 3."
+            )
         if not self.history:
             cause = f"{self.folder} holds no trained model"
         elif mismatch := self.mismatch(config_too=self.recipe.config_named):

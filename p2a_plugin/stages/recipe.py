@@ -11,7 +11,10 @@ from typing import Any
 from p2a_plugin.corpora import CORPORA
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats import packed
+from p2a_plugin.formats.files import read_json, write_json
 from p2a_plugin.inference.locate import locate
+
+_TRAINED_WITH = "trained_with.json"
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,20 @@ class Recipe:
             return self.download_model / packed.WEIGHTS
         return self.download_model or self.experiment_dir / self.inference_model
 
+    def remember_config(self) -> None:
+        """So that the tag alone never trains another model in this one's place."""
+        folder = self.experiment_dir.resolve()
+        config = os.path.relpath(self.train_config.resolve(), folder)
+        write_json(folder / _TRAINED_WITH, {"config": config, "train_args": self.train_args})
+
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "Recipe":
         def here(name: str) -> Path:
             return Path(os.path.relpath(args.recipe_dir / name))
 
-        train_config = args.train_config or here(args.default_config)
+        expdir, default_config = args.expdir or here("exp"), here(args.default_config)
+        earlier = _trained_with(expdir / args.tag) if args.tag and not args.train_config else None
+        train_config = args.train_config or (earlier[0] if earlier else default_config)
         # A larger budget must find the experiment that it continues.
         words = re.sub(r"--max_minutes[ =]\S+", "", " ".join(args.train_args))
         settings = re.sub(r"[^\w.]+", "_", words).rstrip("_")
@@ -72,16 +83,20 @@ class Recipe:
             r"[^\w.@-]+", "_", Path(args.download_model or "").name.removesuffix(".zip")
         )
         tag = (shared or "shared") if args.download_model else train_config.stem + settings
-        brief = args.default_epochs and not args.train_config
-        limit = ("--max_epoch", str(args.default_epochs)) if brief else ()
+        train_args = args.train_args
+        is_default = not args.train_config and train_config.resolve() == default_config.resolve()
+        if earlier and not train_args:
+            train_args = earlier[1]
+        elif args.default_epochs and is_default:
+            train_args = "--max_epoch", str(args.default_epochs), *train_args
         recipe: dict[str, Any] = vars(args) | {
             "datadir": args.datadir or here("data"),
             "dumpdir": args.dumpdir or here("dump"),
-            "expdir": args.expdir or here("exp"),
+            "expdir": expdir,
             "test_sets": tuple(args.test_sets.split() or [args.valid_set, "test"]),
             "download_model": locate(args.download_model) if args.download_model else None,
             "train_config": train_config,
-            "train_args": (*limit, *args.train_args),
+            "train_args": train_args,
             "tag": args.tag or tag[:200],
             "config_named": bool(args.train_config or args.train_args or not args.tag),
             "inference_config": args.inference_config or here("conf/decode.yaml"),
@@ -95,6 +110,14 @@ class Recipe:
         folders = {self.datadir.resolve(), self.dumpdir.resolve(), self.experiment_dir.resolve()}
         if len(folders) < 3:
             raise UserError("--datadir, --dumpdir and the experiment must be different folders.")
+
+
+def _trained_with(experiment: Path) -> tuple[Path, tuple[str, ...]] | None:
+    """The config and the --train_args that an experiment was last started with."""
+    if not (file := experiment / _TRAINED_WITH).is_file():
+        return None
+    saved = read_json(file)
+    return Path(os.path.relpath(experiment.resolve() / saved["config"])), tuple(saved["train_args"])
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -32,7 +32,7 @@ def _train(experiment: Experiment) -> None:
     experiment.claim()
     log_file = experiment.folder / "train.log"
     verb = "Resuming" if (experiment.folder / "checkpoint.pth").exists() else "Training"
-    log.info("%s, up to epoch %d. ESPnet's log: %s", verb, args.max_epoch, log_file)
+    log.info("%s %s, up to epoch %d. ESPnet's log: %s", verb, args.config, args.max_epoch, log_file)
     try:
         if _processes(experiment.recipe) > 1:
             train_distributed(experiment, args, log_file)

@@ -21,6 +21,14 @@ def test_default_epochs_yield_to_anything_that_the_user_names():
     assert recipe(*brief, "--train_args", "--max_epoch 9").train_args[1::2] == ("5", "9")
 
 
+@pytest.mark.parametrize("config", [(), ("--train_config", "conf/train.yaml")])
+def test_a_tag_alone_keeps_its_limit_on_epochs_or_the_lack_of_one(tmp_path, config):
+    tagged = "--default_epochs", "5", "--expdir", str(tmp_path), "--tag", "a"
+    (first := recipe(*tagged, *config)).remember_config()
+    assert recipe(*tagged).train_args == first.train_args
+    assert recipe(*tagged, "--train_config", "b.yaml").train_args == ()
+
+
 @pytest.mark.parametrize("options", [("--tag", ".."), ("--tag", "a/b"), ("--dumpdir", "data")])
 def test_folders_that_would_overwrite_others_are_refused(options):
     with pytest.raises(UserError, match="folder"):

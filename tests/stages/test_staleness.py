@@ -3,7 +3,9 @@ import shutil
 import filelock
 import pytest
 import torch
+import yaml
 
+from p2a_plugin.bin import p2a_stage
 from p2a_plugin.errors import UserError
 from p2a_plugin.task.trainer import P2ATrainer
 from tests.writers import utterance, write_csv, write_folder_corpus
@@ -137,6 +139,22 @@ def test_more_epochs_in_the_default_config_continue_a_tagged_run(workspace):
     workspace.configure(max_epoch=3)
     workspace.run(6, 6, *tag_alone)
     assert len(workspace.json("history.json")) == 3
+
+
+def test_a_tag_alone_trains_again_with_its_own_config_even_in_a_moved_recipe(workspace):
+    (workspace.root / "conf").mkdir()
+    shutil.copy(workspace.config, workspace.root / "conf/train.yaml")
+    workspace.use_tmdn(max_epoch=1).run(1, 6, "--tag", "tiny", "--train_args", "--seed 7")
+    shift(workspace, 0)
+    moved = workspace.root.rename(workspace.root.with_name("moved"))
+    tag_alone = [f"--recipe_dir={moved}", f"--corpus_dir={moved}/corpus", "--tag=tiny", "--nj=1"]
+    for more, seed in ([], 7), (["--train_args=--seed 8"], 8):
+        p2a_stage.main([*p2a_stage.STAGES[:6], *tag_alone, *more])
+        saved = yaml.safe_load((moved / "exp/tiny/config.yaml").read_text("utf-8"))
+        assert (saved["model"], saved["seed"]) == ("tmdn", seed)
+    assert (moved / "exp/tiny.old2").exists()
+    with pytest.raises(UserError, match="tyni: no such experiment"):
+        p2a_stage.main(["pack", *tag_alone, "--tag=tyni"])
 
 
 def test_a_second_run_on_one_experiment_is_refused(workspace):
