@@ -32,6 +32,8 @@ PHONES = (
 COILS = "T3 T2 T1 ref jaw nose head_left head_right upperlip lowerlip".split()
 CHANNELS = [f"{c}_{v}" for c in COILS for v in "px py pz ox oy oz rms newflag".split()]
 CHANNELS += [f"head_rig_{v}" for v in "tx ty tz rz ry rx".split()] + ["taxdist"]
+# In a mouth's order, which stage 1 checks.
+REST_CM = -np.arange(len(CHANNELS)) / 20 - 3 * (np.array(CHANNELS) == "jaw_pz")
 STAGES = p2a_stage.STAGES[:9]
 UTTERANCES_AN_HOUR, BARE_UTTERANCES, A_BATCH, ROUNDS = 1263, 1000, 12, 3
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -55,7 +57,7 @@ def write_corpus(root: Path, hours: int) -> None:
     for name in names:
         ends = random.uniform(0.04, 0.12, random.integers(15, 56)).cumsum()
         cm = 0.3 * random.standard_normal((int(ends[-1] * FRAME_RATE), len(CHANNELS)), np.float32)
-        write_est(root / f"{name}.ema", CHANNELS, cm + np.arange(len(CHANNELS)) / 20)
+        write_est(root / f"{name}.ema", CHANNELS, cm + REST_CM)
         write_labels(root / f"{name}.lab", ends, random)
     held = len(names) // 20
     lists = {"validation": names[:held], "test": names[held : 2 * held], "train": names[2 * held :]}

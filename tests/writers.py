@@ -117,6 +117,7 @@ def write_mngu0(root, count=8):
     for seed, name in enumerate([*names, "mngu0_s1_0003a"]):
         intervals, times, positions = utterance(seed, 200)
         tracks[name] = np.tile(positions / 10, 22)[:, :87] - np.arange(87) / 20
+        tracks[name][:, MNGU0_CHANNELS.index("jaw_pz")] -= 3
         tracks[name][60:64, 16:24] = np.nan
         write_est(ema / f"{name}.ema", times, tracks[name], MNGU0_CHANNELS)
         spelling = {"": "#", "pʰ": "S", "<s>$": "@U"}
@@ -134,6 +135,7 @@ def write_mngu0_normalised(root, window=10, count=21):
     lsf.mkdir()
     rng = np.random.default_rng(0)
     mean, std = rng.uniform(-1, 5, 36), rng.uniform(0.1, 0.4, 36)
+    mean[:12] = 5.4, -0.2, 3.9, 0.1, 2, -0.7, 0.5, -2.7, -1, 0.3, -0.8, -2.4
     np.savetxt(ema / "norm_parms/ema_means.txt", mean)
     np.savetxt(ema / "norm_parms/ema_stds.txt", std)
     coils = "T3", "T2", "T1", "JAW", "UL", "LL"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from p2a_plugin.checks import utterances as single
+from p2a_plugin.checks.axes import axis_faults
 from p2a_plugin.checks.delay import Delay, delays
 from p2a_plugin.checks.finding import Finding
 from p2a_plugin.checks.session import Session
@@ -38,6 +39,7 @@ class Survey:
         lags = {speaker: list(delays(session, audio)) for speaker, session in speakers.items()}
         findings = [
             Finding("Positions that do not look like mm", list(unit_faults(channels, by_name)), ""),
+            Finding("Axes that point the wrong way", list(axis_faults(channels, by_name)), ""),
             *_session_findings(trimmed, lags),
             single.drop_outs(everything, channels),
             single.spikes(everything, channels),

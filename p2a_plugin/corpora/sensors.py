@@ -47,6 +47,11 @@ class SensorReader:
     def __call__(self, recording: Recording) -> Track:
         described = self.description
         track, usual_sensors, usual_axes = self._read(recording.ema)
+        if 0 < track.times.max(initial=0) <= described.delay:
+            raise UserError(
+                f"{FILE_NAME}: a delay of {described.delay:g} s outlasts a recording. "
+                "Give it in seconds."
+            )
         track = replace(track, times=track.times - described.delay)
         axes = described.axes or usual_axes
         sensors = described.sensors or usual_sensors
@@ -124,7 +129,9 @@ class SensorReader:
         own = [name[:-2] for name in names if name.endswith(("_x", "_y", "_z"))]
         if not own:
             raise UserError(f"{path}: no channel is named <coil>_x or <coil>_y.")
-        return track, dict(zip(own, own, strict=True)), _OUR_AXES
+        ends = {name[-2:] for name in names}
+        axes = None if "_z" in ends and not ends >= {"_x", "_y"} else _OUR_AXES
+        return track, dict(zip(own, own, strict=True)), axes
 
     def _check_rate(self, track: Track) -> None:
         if (rate := self.description.rate) and len(track.times) > 1:

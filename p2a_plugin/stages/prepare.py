@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from p2a_plugin.checks.axes import axis_faults
 from p2a_plugin.checks.units import unit_faults
 from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
@@ -90,7 +91,7 @@ def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> list[Loaded]:
 
 
 def _disagreements(loaded: Sequence[Loaded]) -> Iterator[str]:
-    """Where a recording differs from the others in its channels, its unit or its LSFs."""
+    """A wrong unit or axis, and where a recording's channels or LSFs differ from the others'."""
     if not loaded:
         return
     usual = Counter(frozenset(each.channels) for each in loaded).most_common(1)[0][0]
@@ -101,7 +102,9 @@ def _disagreements(loaded: Sequence[Loaded]) -> Iterator[str]:
             yield f"{each.recording.ema}: has {', '.join(extra)}, which most other files lack."
     alike = [each for each in loaded if set(each.channels) == usual]
     channels = alike[0].channels
-    yield from unit_faults(channels, {str(e.recording.ema): e.ordered(channels) for e in alike})
+    by_file = {str(each.recording.ema): each.ordered(channels) for each in alike}
+    yield from unit_faults(channels, by_file)
+    yield from axis_faults(channels, by_file)
     if len(widths := {each.lsf_width: each.recording.lsf for each in loaded}) > 1:
         examples = ", ".join(f"{width} in {path}" for width, path in widths.items())
         yield f"The LSF files differ in their values a frame: {examples}."

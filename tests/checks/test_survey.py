@@ -142,3 +142,12 @@ def test_the_page_and_the_terminal_name_lengths_and_phones(workspace, finished, 
     assert "lip_y (mm)" in figures[0] and "utterances 9 to 12" in figures[1]
     with pytest.raises(UserError, match="no utterance is numbered 70 to 85"):
         workspace.run(2, 2, "--overlay", "70-85")
+
+
+@pytest.mark.parametrize(("axis", "word"), [("_x", "behind"), ("_y", "above")])
+def test_a_mirrored_axis_is_a_fault_but_centred_positions_are_not(demo, axis, word):
+    signs = [-1 if name.endswith(axis) else 1 for name in demo.channels]
+    ((title, (case,)),) = found(demo, lambda _, mm: np.multiply(mm, signs, out=mm)).items()
+    assert title.startswith("Axes") and word in case
+    mean = np.concatenate([each.ema for each in demo.utterances]).mean(0)
+    assert not found(demo, lambda _, mm: np.multiply(mm - mean, signs, out=mm))

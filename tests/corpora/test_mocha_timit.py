@@ -17,6 +17,7 @@ from tests.writers import sound, utterance, write_est
 
 CHANNELS = "ui_x li_x ul_x ll_x tt_x ui_y li_y ul_y ll_y tt_y "
 CHANNELS += "tb_x td_x v_x **** bn_x tb_y td_y v_y **** bn_y"
+REST_MM = [0, 2, -10, -11, 12, 0, -20, 4, -19, -12, 30, 45, 58, 0, -3, -5, -4, 8, 0, 60]
 ARCHIVE = "fsew0_v1.1.tar.gz"
 
 
@@ -25,7 +26,8 @@ def write_speaker(folder, speaker="fsew0", numbers=range(1, 13)):
     for number in numbers:
         intervals, times, positions = utterance(number, 500)
         stem = folder / f"{speaker}_{number:03d}"
-        write_est(stem.with_suffix(".ema"), times, 100 * np.tile(positions, 5), CHANNELS.split())
+        mm = np.tile(positions - positions.mean(0), 5) + REST_MM
+        write_est(stem.with_suffix(".ema"), times, 100 * mm, CHANNELS.split())
         stem.with_suffix(".lab").write_text(
             label_text("seconds", "", intervals).replace("sil", "breath", 1), "utf-8"
         )

@@ -166,3 +166,24 @@ def test_a_file_that_crashes_its_reader_is_named_among_the_other_problems(worksp
     (workspace.corpus / "u09.csv").write_text("")
     with pytest.raises(UserError, match="(?s)2 problems.*u05.csv: reading it crashed.*u09.csv"):
         workspace.run(1, 1, "--nj", 2)
+
+
+@pytest.mark.parametrize(
+    ("description", "cause"),
+    [
+        ("axes: {back: -x, up: y}\nsensors: {tongue_tip: tongue_tip, lower_lip: lip}", "behind"),
+        ("delay: 60", "^corpus.yaml: a delay of 60 s"),
+    ],
+)
+def test_a_slip_in_the_description_is_one_error(workspace, description, cause):
+    (workspace.corpus / "corpus.yaml").write_text(description)
+    with pytest.raises(UserError, match=cause) as error:
+        workspace.run(1)
+    assert "\n" not in str(error.value) and not (workspace.data / "train").exists()
+
+
+def test_files_without_y_are_told_to_name_their_axes(workspace):
+    for path in workspace.corpus.glob("*.csv"):
+        path.write_text(path.read_text().replace("_y", "_z"))
+    with pytest.raises(UserError, match="which way its axes point"):
+        workspace.run(1)
