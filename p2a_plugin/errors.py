@@ -8,10 +8,10 @@ class UserError(Exception):
     """Bad input or a bad request. The message names the file and the cause."""
 
 
-def first_few(names: Iterable[str], limit: int = 5) -> str:
+def first_few(names: Iterable[str], limit: int = 5, separator: str = ", ") -> str:
     """A list short enough for a message: 'a, b and 7 more'."""
     remaining = iter(names)
-    shown = ", ".join(islice(remaining, limit))
+    shown = separator.join(islice(remaining, limit))
     hidden = sum(1 for _ in remaining)
     return f"{shown} and {hidden} more" if hidden else shown
 

@@ -22,7 +22,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     from p2a_plugin.corpora.listing import read_lists
     from p2a_plugin.errors import UserError
     from p2a_plugin.evaluation.compare import paired
-    from p2a_plugin.evaluation.metrics import score
+    from p2a_plugin.evaluation.metrics import offset_note, score
     from p2a_plugin.evaluation.tables import comparison_table
     from p2a_plugin.formats.files import write_json
     from p2a_plugin.stages.any_folder import read_any_folder
@@ -45,5 +45,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     print(comparison_table(title, scores).as_text())
     if reference.unlabelled:
         print(f"{len(reference.unlabelled)} have no labels, so their outer silence is scored.")
+    if note := offset_note(utterances, predictions):
+        print(note)
     if args.json:
         write_json(args.json, scores | {"utterances": len(ids), "simulated": simulated})

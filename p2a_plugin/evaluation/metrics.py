@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from p2a_plugin.features.means import known_mean
+from p2a_plugin.features.means import known_mean, utterance_means
 from p2a_plugin.formats.records import Utterance
 
 # A trajectory whose standard deviation is below this stands still.
@@ -70,6 +70,21 @@ def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore", divide="ignore"):
         r = np.where(std_b > _STILL_MM, known_mean(a * b) / (std_a * std_b), 0.0)
     return np.where(std_a > _STILL_MM, r, np.nan)
+
+
+def offset_note(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) -> str | None:
+    """A caveat, if the two sides' means lie farther apart than the reference moves."""
+    theirs = utterance_means(each.ema for each in utterances)
+    offset = np.abs(known_mean(utterance_means(predictions) - theirs)).mean()
+    centre = known_mean(theirs)
+    squares = utterance_means((each.ema - centre) ** 2 for each in utterances)
+    if not offset > (spread := np.sqrt(known_mean(squares)).mean()):
+        return None
+    return (
+        f"The predictions lie a constant {offset:.1f} mm from a reference that moves by "
+        f"{spread:.1f} mm. If they have another speaker's coordinates or another unit, only r "
+        "says anything."
+    )
 
 
 def coverage(

@@ -33,8 +33,7 @@ class Phonetics:
         blank = cls(channels, anatomy, PhoneSet.of(phone_set(each.labels for each in train)), {})
         measured = [constrictions(channels, each.ema, anatomy) for each in train]
         narrowest = blank._narrowest(train, measured, measured)
-        limits = {n: float(np.quantile(each[0], _CLOSING_SHARE)) for n, each in narrowest.items()}
-        return replace(blank, closed_mm=limits)
+        return replace(blank, closed_mm={n: _limit(each[0]) for n, each in narrowest.items()})
 
     def scores(
         self, utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]
@@ -58,12 +57,17 @@ class Phonetics:
                 "closed_mm": self.closed_mm[place],
                 "reference_closed": float(np.mean(reference <= self.closed_mm[place])),
                 "closed": float(np.mean(predicted <= self.closed_mm[place])),
+                "frames_closed": self._share_of_frames(theirs, place),
                 "undershoot_mm": float(np.mean(predicted - reference)),
             }
             for place, (reference, predicted) in self._narrowest(utterances, theirs, ours).items()
             if place in self.closed_mm
         }
         return {"measures": measures, "closures": closures}
+
+    def _share_of_frames(self, measured: list[_Measures], place: str) -> float:
+        mm = np.concatenate([each[self._measure_of[place]] for each in measured])
+        return float(np.mean(mm[~np.isnan(mm)] <= self.closed_mm[place]))
 
     def _measure(self, mm: np.ndarray) -> _Measures:
         return constrictions(self.channels, mm, self.anatomy) | velocities(self.channels, mm)
@@ -93,6 +97,13 @@ class Phonetics:
                     pair = [side[names[place]][end - length : end].min() for side in sides]
                     found[place] += [] if np.isnan(pair[0]) else [pair]
         return {place: np.array(found[place]).T for place in names if found[place]}
+
+
+def _limit(narrowest_mm: np.ndarray) -> float:
+    """Without outliers: one wrong label in a sentence that is often repeated would set it."""
+    lower, upper = np.quantile(narrowest_mm, [0.25, 0.75])
+    usual = narrowest_mm[narrowest_mm <= upper + 1.5 * (upper - lower)]
+    return float(np.quantile(usual, _CLOSING_SHARE))
 
 
 def _is_rate(measure: str) -> bool:

@@ -106,7 +106,7 @@ def phonetic_tables(results: Results, result: SetResult) -> list[Table]:
     ]
     closures = [
         [place, str(each["stops"]), f"{each['closed_mm']:.1f}"]
-        + [f"{each[key]:.0%}" for key in ("reference_closed", "closed")]
+        + [f"{each[key]:.0%}" for key in ("frames_closed", "reference_closed", "closed")]
         + [figure(each["undershoot_mm"])]
         for place, each in scores["closures"].items()
     ]
@@ -114,6 +114,7 @@ def phonetic_tables(results: Results, result: SetResult) -> list[Table]:
         "stops of the",
         "count",
         "closed within (mm)",
+        "any frame",
         "reference",
         "model",
         "undershoot (mm)",

@@ -78,7 +78,7 @@ class DataFolder:
     def select(self, channels: Sequence[str]) -> "DataFolder":
         if tuple(channels) == self.channels:
             return self
-        columns = column_numbers(self.channels, channels, self.path / "channels")
+        columns = column_numbers(self.channels, channels, self.path)
         utterances = tuple(replace(each, ema=each.ema[:, columns]) for each in self.utterances)
         return DataFolder(self.path, tuple(channels), utterances)
 

@@ -47,7 +47,7 @@ def _recordings(
             corpus, [corpus.recordings[n] for n in wanted], Path(scratch), None
         )
     if faults := [fault for name, fault in corpus.problems if name in wanted] + faults:
-        raise UserError(first_few(faults))
+        raise UserError(first_few(faults, separator="\n"))
     if not loaded:
         raise UserError(f"{path}: no recordings are left.")
     channels = loaded[0].channels

@@ -8,6 +8,7 @@ import numpy as np
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.evaluation.baselines import Baselines
+from p2a_plugin.evaluation.metrics import offset_note
 from p2a_plugin.evaluation.phonetics import Phonetics
 from p2a_plugin.evaluation.published import published_for
 from p2a_plugin.evaluation.report import report_html
@@ -141,6 +142,14 @@ def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
     for result in sets:
         if shared := trained_on & {each.name for each in result.utterances}:
             yield f"{len(shared)} of the utterances in {result.name} are in the training set."
+        if note := offset_note(result.utterances, result.predictions):
+            yield f"{result.name}: {note}"
+        closures = result.scores["closures"]
+        if loose := [place for place in closures if closures[place]["frames_closed"] > 0.5]:
+            yield (
+                f"{result.name}: most frames of any phone count as a closure of the "
+                f"{' and the '.join(loose)}, so that figure says little."
+            )
         if result.scores["unseen_phones"]:
             has_features = "features" in products.phone_inputs
             yield unseen_phones_note(result.name, result.scores["unseen_phones"], has_features)

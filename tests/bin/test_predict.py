@@ -11,9 +11,10 @@ from praatio import textgrid
 from p2a_plugin import Articulator
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.writers import write_csv, write_praat
+from tests import writers
 from tests.phone_sets import SETS
 from tests.workspace import Workspace
-from tests.writers import CHANNELS, write_textgrid
+from tests.writers import CHANNELS, utterance, write_textgrid
 
 
 def table(path):
@@ -126,6 +127,18 @@ def test_score_gives_stage_8s_figures_from_any_kind_of_folder(finished, p2a, tmp
         assert message in p2a("score", finished.corpus, out)[2]
     (out / "u15.csv").unlink()
     assert "no trajectory for u15" in p2a("score", finished.corpus, out)[2]
+
+
+def test_scores_in_other_coordinates_say_so(finished, workspace, p2a, capsys):
+    assert "constant" not in p2a("score", finished.corpus, finished.experiment / "test")[1]
+    assert "constant" not in (finished.experiment / "RESULTS.md").read_text()
+    for seed in range(16):
+        _, times, positions = utterance(seed, 250)
+        writers.write_csv(workspace.corpus / f"u{seed:02d}.csv", times, positions + 30)
+    assert "a constant 30.0 mm" in p2a("score", finished.corpus, workspace.corpus)[1]
+    workspace.run(1)
+    workspace.run(7, 8, "--download_model", finished.packed)
+    assert "test: The predictions lie a constant" in capsys.readouterr().out
 
 
 def test_say(tmp_path, p2a):

@@ -62,3 +62,14 @@ def test_a_real_speakers_lips_are_closest_in_bilabial_stops(shared_data):
     spoken = [each for each in segments if phones.ipa(each.phone)]
     spoken.sort(key=lambda each: aperture[int(200 * each.start) : int(200 * each.end)].min())
     assert [phones.stop_place(each.phone) for each in spoken[:2]] == ["lips", "lips"]
+
+
+def test_a_repeated_wrong_label_does_not_make_open_lips_count_as_closed():
+    labels, utterances = TimedPhones(("a", "p"), (19, 1)), []
+    for narrowest in [*np.linspace(8, 9, 41), *[21] * 7]:
+        gap = np.r_[[20.0] * 19, narrowest]
+        utterances.append(Utterance("u", np.column_stack([gap * 0, gap, gap * 0, gap * 0]), labels))
+    open_lips = [np.tile([0.0, 20, 0, 0], (20, 1))] * 48
+    lips = Phonetics.fit(LIPS, utterances).scores(utterances, open_lips)["closures"]["lips"]
+    assert lips["closed_mm"] == pytest.approx(8.9) and lips["closed"] == 0
+    assert lips["frames_closed"] == pytest.approx(37 / 48 / 20, abs=1.1 / 48 / 20)
