@@ -8,7 +8,7 @@ from pathlib import Path
 def get_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("p2a animate", description=__doc__)
     add = parser.add_argument
-    add("trajectory", type=Path, help="a CSV or EST file of <coil>_x and <coil>_y in mm")
+    add("trajectory", type=Path, help="a CSV or EST file in mm, or a corpus's recording")
     add("--out", type=Path, help="an .html, .gif or .mp4 file (default: its name as .html, here)")
     add("--model", help="a packed model, for its speaker's palate")
     add("--labels", type=Path, help="default: a label file of the same name beside it")
@@ -25,6 +25,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     from p2a_plugin.animation.scene import Scene, read_trajectory
     from p2a_plugin.animation.write import write_animation
     from p2a_plugin.corpora.inputs import Input
+    from p2a_plugin.errors import UserError
     from p2a_plugin.features.measures import Anatomy
     from p2a_plugin.features.phones import to_frames
     from p2a_plugin.formats.audio import AUDIO_SUFFIXES
@@ -54,5 +55,9 @@ def main(cmd: Sequence[str] | None = None) -> None:
         (args.audio or files.beside(*AUDIO_SUFFIXES), args.channel),
         read_trajectory(args.reference) if args.reference else None,
     )
+    if args.reference and scene.ghost is None:
+        raise UserError(
+            f"{args.reference}: has other coils than {args.trajectory}, or other coordinates."
+        )
     write_animation(out := args.out or Path(f"{name}.html"), scene, args.speed)
     print(out)

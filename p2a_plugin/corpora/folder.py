@@ -4,9 +4,11 @@ The demo corpus is such a folder. A file named SIMULATED makes every report say 
 """
 
 import glob
+import os
 import re
 from collections import defaultdict
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from p2a_plugin.corpora import listing
@@ -17,7 +19,7 @@ from p2a_plugin.corpora.sensors import SensorReader
 from p2a_plugin.errors import UserError
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.matlab import read_mview
-from p2a_plugin.formats.records import Segment
+from p2a_plugin.formats.records import Segment, Track
 from p2a_plugin.formats.simulated import is_marked
 
 _FIELDS = {
@@ -35,13 +37,8 @@ def find(options: CorpusOptions) -> Corpus:
     if not root.is_dir():
         raise UserError(f"{root}: no such folder (--corpus_dir).")
     described, files = Description.read(root), list(root.iterdir())
-    speaker_of: dict[str, str] = defaultdict(partial(utterance_id, root.resolve().name))
-
-    def kind(pattern: str | None, groups: tuple[tuple[str, ...], ...]) -> dict[str, list[Path]]:
-        if pattern:
-            return _matching(root, pattern, speaker_of)
-        return next(filter(None, (by_id(files, *group) for group in groups)), {})
-
+    speaker_of = _one_speaker(root)
+    kind = partial(_of_kind, root, files, speaker_of)
     ema = kind(described.files.ema, listing.EMA_SUFFIXES)
     labels = listing.with_ctm_ids(kind(described.files.labels, listing.LABEL_SUFFIXES))
     audio = kind(described.files.audio, listing.AUDIO_SUFFIXES)
@@ -82,12 +79,51 @@ def find(options: CorpusOptions) -> Corpus:
     )
 
 
+def read_described(path: Path) -> Track | None:
+    """A recording as stage 1 reads it. None unless it belongs to a corpus with a corpus.yaml."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100  # a corpus may be made of links
+    root = next((folder for folder in path.parents if (folder / FILE_NAME).is_file()), None)
+    if root is None or not (recording := _every_recording(root).get(path)):
+        return None
+    return _reader(root, recording.speaker)(recording)
+
+
+# Both are cached, since a command may ask for each recording of a corpus in turn.
+@cache
+def _every_recording(root: Path) -> dict[Path, Recording]:
+    speaker_of, pattern = _one_speaker(root), Description.read(root).files.ema
+    ema = _of_kind(root, list(root.iterdir()), speaker_of, pattern, listing.EMA_SUFFIXES)
+    return {path: Recording(n, speaker_of[n], path) for n, paths in ema.items() for path in paths}
+
+
+@cache
+def _reader(root: Path, speaker: str) -> Callable[[Recording], Track]:
+    return find(CorpusOptions(root, speakers=(speaker,), may_write=False)).read_ema
+
+
 def read_labels(recording: Recording, tier: str | None = None) -> list[Segment] | None:
     path = recording.labels
     if path is None:
         mview = read_mview(recording.ema)
         return mview.phones if mview else None
     return read_label_file(path, tier, recording.name)
+
+
+def _one_speaker(root: Path) -> dict[str, str]:
+    """Each id's speaker: the folder's name, unless a pattern gives another."""
+    return defaultdict(partial(utterance_id, root.resolve().name))
+
+
+def _of_kind(
+    root: Path,
+    files: list[Path],
+    speaker_of: dict[str, str],
+    pattern: str | None,
+    groups: tuple[tuple[str, ...], ...],
+) -> dict[str, list[Path]]:
+    if pattern:
+        return _matching(root, pattern, speaker_of)
+    return next(filter(None, (by_id(files, *group) for group in groups)), {})
 
 
 def _matching(root: Path, pattern: str, speaker_of: dict[str, str]) -> dict[str, list[Path]]:

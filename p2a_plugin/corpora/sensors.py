@@ -69,15 +69,15 @@ class SensorReader:
             return track
         sensors = {coil: each for coil, each in sensors.items() if each not in described.reference}
         names = tuple(f"{coil}_{axis}" for coil in sensors for axis in "xy")
-        positions = self._midsagittal(track, list(sensors.values()), axes, recording.speaker)
+        positions = self._midsagittal(track, list(sensors.values()), axes, recording)
         return replace(track, values=positions.reshape(len(positions), -1), channels=names)
 
     def _midsagittal(
-        self, track: Track, sensors: list[str], axes: Axes | None, speaker: str
+        self, track: Track, sensors: list[str], axes: Axes | None, recording: Recording
     ) -> np.ndarray:
         """[samples, sensors, 2]: back and up."""
         if reference := self.description.reference:
-            head = self._head(speaker)
+            head = self._head(recording)
             still = hold_head_still(track.sensors(sensors), track.sensors(reference), head.shape)
             if head.axes is not None:
                 return (still - head.origin) @ head.axes.T
@@ -86,9 +86,9 @@ class SensorReader:
         signs = [-1 if "-" in each else 1 for each in (axes.back, axes.up)]
         return track.sensors(sensors, axes.back[-1] + axes.up[-1]) * signs
 
-    def _head(self, speaker: str) -> _Head:
-        if speaker not in self._heads:
-            path, bite = self.pose_files[speaker], self.description.bite_plane
+    def _head(self, recording: Recording) -> _Head:
+        if (speaker := recording.speaker) not in self._heads:
+            path, bite = self.pose_files.get(speaker, recording.ema), self.description.bite_plane
             track = self._read(path)[0]
             reference = track.sensors(self.description.reference)
             try:

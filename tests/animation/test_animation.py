@@ -9,10 +9,11 @@ import soundfile
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from p2a_plugin.animation.scene import read_trajectory
 from p2a_plugin.animation.shapes import Mouth
 from p2a_plugin.features.measures import Anatomy
 from tests.workspace import ROOT
-from tests.writers import write_textgrid
+from tests.writers import write_csv, write_textgrid
 
 DEMO = ROOT / "egs2/demo/p2a1/corpus"
 PHONES = ["<s>", '"', "</script><script>alert(1)//", "ʃ"]
@@ -104,3 +105,38 @@ def test_an_mp4_has_its_sound(recording, p2a):
     probe = subprocess.check_output(["ffprobe", "-v", "error", "-of", "json", "-show_streams", out])
     lengths = {each["codec_type"]: float(each["duration"]) for each in json.loads(probe)["streams"]}
     assert lengths == pytest.approx({"video": 2.53, "audio": 2.53}, abs=0.15)
+
+
+def test_a_corpus_yaml_is_applied_to_its_recordings_only(tmp_path):
+    names, mm = read_trajectory(DEMO / "demo_001.csv")
+    for folder in "raw", "predicted":
+        (tmp_path / folder).mkdir()
+    for name in "listed", "unlisted":
+        np.save(tmp_path / f"raw/{name}.npy", mm * np.tile([-0.1, 0.1], len(names) // 2))
+    (tmp_path / "train.txt").write_text("listed")
+    (tmp_path / "corpus.yaml").write_text(
+        "files: {ema: 'raw/{id}.npy'}\nunit: cm\nrate: 200\naxes: {back: -x, up: z}\n"
+        f"columns: {[name.replace('_y', '_z') for name in names]}"
+    )
+    shutil.copy(DEMO / "demo_001.csv", tmp_path / "predicted")
+    for file in "raw/listed.npy", "raw/unlisted.npy", "predicted/demo_001.csv":
+        channels, values = read_trajectory(tmp_path / file)
+        assert channels == names
+        np.testing.assert_allclose(values, mm, atol=1e-4)
+
+
+def test_what_would_be_drawn_wrongly_is_refused(recording, finished, p2a, tmp_path):
+    names, mm = read_trajectory(recording)
+    times = np.arange(len(mm)) / 200
+    write_csv(far := tmp_path / "far.csv", times, mm + 30, names)
+    write_csv(flat := tmp_path / "flat.csv", times, mm[:, :2], ["a_x", "b_x"])
+    np.save(matrix := tmp_path / "a.npy", mm)
+    for words, cause in [
+        ([recording, "--reference", far], "far.csv: has other coils"),
+        ([recording, "--reference", flat], "flat.csv: has other coils"),
+        ([recording, "--model", finished.packed], "far from those of the model's speaker"),
+        ([flat], "no coil has both"),
+        ([matrix], "expected a .csv or .ema file"),
+    ]:
+        status, _, message = p2a("animate", *words, "--out", tmp_path / "a.html")
+        assert status == 1 and cause in message and not (tmp_path / "a.html").exists()
