@@ -6,6 +6,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from p2a_plugin.errors import UserError
 from p2a_plugin.stages.recipe import Recipe, add_options
 
 _TITLES = {
@@ -42,6 +43,8 @@ def log_to_terminal() -> None:
 def main(cmd: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(cmd)
     log_to_terminal()
+    if args.train_config and not args.train_config.is_file():
+        raise UserError(f"{args.train_config}: no such file (--train_config).")
     recipe = Recipe.from_args(args)
     for name in args.stages:
         print(f"== Stage {STAGES.index(name) + 1}: {_TITLES[name]}", file=sys.stderr, flush=True)

@@ -106,7 +106,8 @@ class Reader:
         if known and self.unknown_phones == "error" and (unknown := sorted(spoken - set(known))):
             raise UserError(
                 f"{where}: the model has not learnt {first_few(unknown, 10)}. Its phones are: "
-                f"{' '.join(known)}. Relabel them, or set unknown_phones to average."
+                f"{' '.join(known)}. Relabel them, or give --unknown_phones average "
+                '(in Python, unknown_phones="average").'
             )
 
 

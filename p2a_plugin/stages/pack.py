@@ -1,6 +1,7 @@
 """Stage 9: the model as one zip that needs nothing else of the recipe."""
 
 import logging
+import shlex
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _MOST_LEVELS = 200
 def run(recipe: Recipe) -> None:
     path = recipe.experiment_dir / f"p2a_{recipe.tag}.zip"
     packed_model(Products(recipe, trained=True)).write(path)
-    log.info("%s: packed. Try: p2a predict %s INPUT --out DIR", path, path)
+    log.info("%s: packed. Try: p2a predict %s INPUT --out DIR", path, shlex.quote(str(path)))
 
 
 def packed_model(products: Products) -> Packed:

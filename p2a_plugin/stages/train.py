@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import shlex
 
 from p2a_plugin.errors import UserError
 from p2a_plugin.stages.distributed import train_distributed
@@ -64,7 +65,12 @@ def checked_arguments(products: Products) -> argparse.Namespace:
     if not (recipe.launcher and _processes(recipe) > 1):
         require_gpus(recipe.ngpu, f"--ngpu {recipe.ngpu}")
     args.dist_world_size = recipe.num_nodes if recipe.num_nodes > 1 else None
-    P2ATask.check_settings(args)
+    try:
+        P2ATask.check_settings(args)
+    except UserError as error:
+        if not recipe.train_args:
+            raise
+        raise UserError(f"{error} --train_args adds: {shlex.join(recipe.train_args)}") from None
     if args.batch_size < (count := _processes(recipe)):
         raise UserError(
             f"{count} processes share each batch, but batch_size is {args.batch_size}. Add "

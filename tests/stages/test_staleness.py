@@ -131,6 +131,13 @@ def test_a_bad_config_is_named_and_moves_nothing(workspace, settings, cause):
     assert (workspace.experiment / "checkpoint.pth").exists()
 
 
+def test_a_slip_on_the_command_line_is_traced_to_it(workspace):
+    with pytest.raises(UserError, match="absent.yaml: no such file"):
+        workspace.run(1, 1, "--train_config", "absent.yaml")
+    with pytest.raises(UserError, match="--train_args adds: --model_conf cell=GRU"):
+        workspace.run(1, 6, "--train_args", "--model_conf cell=GRU")
+
+
 def test_more_epochs_in_the_default_config_continue_a_tagged_run(workspace):
     (workspace.root / "conf").mkdir()
     workspace.config = workspace.config.rename(workspace.root / "conf/train.yaml")
