@@ -138,18 +138,18 @@ def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
         yield f"Training reached max_minutes, unfinished, after epoch {len(experiment.history)}."
     elif active := experiment.history[-1].get("active_networks"):
         yield f"Training reached max_epoch with {active:.0f} network(s) not yet stopped."
+    closures = (each for result in sets for each in result.scores["closures"].items())
+    if loose := sorted({place for place, figures in closures if figures["frames_closed"] > 0.5}):
+        yield (
+            f"Most frames of any phone count as a closure of the {' and the '.join(loose)}, "
+            "so those closures say little."
+        )
     trained_on = {each.name for each in products.train.utterances}
     for result in sets:
         if shared := trained_on & {each.name for each in result.utterances}:
             yield f"{len(shared)} of the utterances in {result.name} are in the training set."
         if note := offset_note(result.utterances, result.predictions):
             yield f"{result.name}: {note}"
-        closures = result.scores["closures"]
-        if loose := [place for place in closures if closures[place]["frames_closed"] > 0.5]:
-            yield (
-                f"{result.name}: most frames of any phone count as a closure of the "
-                f"{' and the '.join(loose)}, so that figure says little."
-            )
         if result.scores["unseen_phones"]:
             has_features = "features" in products.phone_inputs
             yield unseen_phones_note(result.name, result.scores["unseen_phones"], has_features)
