@@ -68,12 +68,8 @@ class Scene:
                 "speaker's coordinates, or another unit."
             )
         places, ghost = np.stack(list(ours.values()), 1), None
-        theirs = (
-            {name: xy for name, xy in coils(*reference).items() if name in ours}
-            if reference
-            else {}
-        )
-        if _fits(theirs, anatomy):
+        theirs = coils(*reference) if reference else {}
+        if _fits({name: theirs[name] for name in ours if name in theirs}, anatomy):
             ghost = np.full(places.shape, np.nan)
             for number, name in enumerate(ours):
                 xy = theirs.get(name, np.empty((0, 2)))[:count]

@@ -64,9 +64,13 @@ class Experiment:
         if holds_work and (mismatch := self.mismatch()):
             names = (self.folder.with_name(f"{self.folder.name}.old{n}") for n in count(1))
             aside = next(name for name in names if not name.exists())
+            # Written first, so that a full disk cannot leave the tag without its config.
+            self.recipe.remember_config(fresh := self.folder.with_name(f".{self.folder.name}.new"))
             self.folder.rename(aside)
+            fresh.rename(self.folder)
             log.warning("%s %s. It is now %s; training afresh.", self.folder, mismatch, aside)
-        self.recipe.remember_config()
+        else:
+            self.recipe.remember_config(self.folder)
         remove_leftovers(self.folder)
         self.record(finished=False)
 

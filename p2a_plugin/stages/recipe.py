@@ -62,10 +62,9 @@ class Recipe:
             return self.download_model / packed.WEIGHTS
         return self.download_model or self.experiment_dir / self.inference_model
 
-    def remember_config(self) -> None:
+    def remember_config(self, folder: Path) -> None:
         """So that the tag alone never trains another model in this one's place."""
-        folder = self.experiment_dir.resolve()
-        config = os.path.relpath(self.train_config.resolve(), folder)
+        config = os.path.relpath(self.train_config.resolve(), folder.resolve())
         write_json(folder / _TRAINED_WITH, {"config": config, "train_args": self.train_args})
 
     @classmethod

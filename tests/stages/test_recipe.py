@@ -24,7 +24,7 @@ def test_default_epochs_yield_to_anything_that_the_user_names():
 @pytest.mark.parametrize("config", [(), ("--train_config", "conf/train.yaml")])
 def test_a_tag_alone_keeps_its_limit_on_epochs_or_the_lack_of_one(tmp_path, config):
     tagged = "--default_epochs", "5", "--expdir", str(tmp_path), "--tag", "a"
-    (first := recipe(*tagged, *config)).remember_config()
+    (first := recipe(*tagged, *config)).remember_config(tmp_path / "a")
     assert recipe(*tagged).train_args == first.train_args
     assert recipe(*tagged, "--train_config", "b.yaml").train_args == ()
 

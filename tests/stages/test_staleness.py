@@ -164,6 +164,19 @@ def test_a_tag_alone_trains_again_with_its_own_config_even_in_a_moved_recipe(wor
         p2a_stage.main(["pack", *tag_alone, "--tag=tyni"])
 
 
+def test_a_full_disk_moves_no_experiment_aside(workspace, monkeypatch):
+    workspace.run(1, 6)
+    workspace.configure(seed=5)
+
+    def full(*_):
+        raise OSError("full")
+
+    monkeypatch.setattr("p2a_plugin.stages.recipe.write_json", full)
+    with pytest.raises(OSError, match="full"):
+        workspace.run(6)
+    assert (workspace.experiment / "checkpoint.pth").exists()
+
+
 def test_a_second_run_on_one_experiment_is_refused(workspace):
     workspace.run(1, 5)
     lock = filelock.FileLock(workspace.root / "exp/.tiny.lock")
