@@ -108,10 +108,12 @@ def main(count):
                     status, output, reached = run(
                         workspace, fault, stage, draw.uniform(0, seconds[stage])
                     )
-                    assert "Traceback" not in output, (name, output)
+                    before, found, after = output.partition("Traceback")
+                    assert not found, f"{name} in {stage}:\n{before[-300:]}{found}{after[:2000]}"
                     stopped[list(reached)[-1]] += bool(status)
                 status, output, _ = run(workspace) if status else (0, "", None)
-                assert status == 0 and outcome(workspace) == expected, (name, stage, output)
+                assert status == 0, f"the run after {name} in {stage} failed:\n{output[-2000:]}"
+                assert outcome(workspace) == expected, f"{name} in {stage} changed the results"
             print(f"{name}: {stopped.total()} runs stopped, in {dict(stopped)}", flush=True)
 
 

@@ -3,12 +3,15 @@
 import argparse
 import gc
 import importlib
+import signal
 import sys
 from collections.abc import Sequence
 
 from p2a_plugin import __version__
 from p2a_plugin.errors import UserError, describe
+from p2a_plugin.interrupts import run_until_interrupted
 
+_INTERRUPTED = 128 + signal.SIGINT
 _COMMANDS = {
     "predict": "positions in mm from label files or audio",
     "say": "positions in mm from English text",
@@ -34,15 +37,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     # A terminal that cannot show a phone must not cost the user the table around it.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    module = f"p2a_plugin.bin.p2a_{args.command}"
     try:
-        importlib.import_module(f"p2a_plugin.bin.p2a_{args.command}").main(args.options)
+        run_until_interrupted(lambda: importlib.import_module(module).main(args.options))
     except (UserError, OSError) as error:
         print(f"Error: {describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         resumes = " The same command carries on from here." * (args.command in ("stage", "study"))
         print(f"Stopped.{resumes}", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
     return 0
 
 
@@ -53,4 +57,8 @@ def run() -> None:
     gc.set_threshold(1_000_000)
     status = main()
     gc.freeze()
+    if status == _INTERRUPTED:
+        # Python then ends by the signal itself, without which a shell goes on with its loop.
+        sys.excepthook = lambda *_: None
+        raise KeyboardInterrupt
     sys.exit(status)
