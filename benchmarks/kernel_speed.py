@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """The BRNN's training step and prediction on a CPU, against torch and onnxruntime.
 
-All networks have two layers. Rivals take turns, and each one's best round counts. A share of the
-peak is the step's multiply-adds a second over those of the machine's fastest matrix product.
+All networks have two layers. Rivals take turns, and each one's best round counts. torch and
+onnxruntime run on one thread as well as on all, since one can be faster. A share of the peak is the
+step's multiply-adds a second over those of the machine's fastest matrix product.
 """
 
 import argparse
@@ -19,11 +20,13 @@ from p2a_plugin.inference.store import TrainedModel
 from p2a_plugin.kernels.onednn import product
 from p2a_plugin.models.brnn import BRNN
 from p2a_plugin.models.losses import squared
+from p2a_plugin.stages.hardware import using_cores
 from p2a_plugin.task.trainer import keep_freed_memory
 
 PHONES, CHANNELS, ROUNDS, SECONDS_A_ROUND = 50, 12, 8, 0.1
 SIZES = [(128, 600), (128, 40), (128, 6000), (32, 600), (100, 600), (224, 600)]
 GATES = {"gru": 3, "lstm": 4}
+RIVAL_THREADS = sorted({1, torch.get_num_threads()})
 
 type Work = Callable[[], object]
 
@@ -61,12 +64,13 @@ def our_step(cell: str, units: int, frames: int, batch: int = 1) -> Work:
     )
 
 
-def torch_step(cell: str, units: int, frames: int, batch: int = 1) -> Work:
+def torch_step(cell: str, units: int, frames: int, batch: int, threads: int) -> Work:
     recurrent = getattr(torch.nn, cell.upper())(PHONES, units, 2, bidirectional=True)
     output, target = torch.nn.Linear(2 * units, CHANNELS), torch.randn(frames, batch, CHANNELS)
     one_hot = torch.eye(PHONES)[torch.randint(PHONES, (frames, batch))]
     model = torch.nn.ModuleList([recurrent, output])
-    return adam_step(model, lambda: (output(recurrent(one_hot)[0]) - target).square().sum(2).mean())
+    step = adam_step(model, lambda: (output(recurrent(one_hot)[0]) - target).square().sum(2).mean())
+    return using_cores(threads)(step)
 
 
 def predictors(cell: str, units: int, frames: int) -> dict[str, Work]:
@@ -77,13 +81,17 @@ def predictors(cell: str, units: int, frames: int) -> dict[str, Work]:
         "brnn", {"cell": cell, "units": units}, channels, scale, scale, True, None, tokens
     )
     network, phones = spec.build_network("benchmark").eval(), torch.randint(PHONES, (frames,))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
     exported = to_onnx(TrainedModel(spec, network), "benchmark").SerializeToString()
-    session = onnxruntime.InferenceSession(exported, options)
     given = {"phones": phones.numpy(), "durations": np.ones(frames, np.int64)}
+
+    def theirs(threads: int) -> Work:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        session = onnxruntime.InferenceSession(exported, options)
+        return lambda: session.run(None, given)
+
     ours = torch.inference_mode()(lambda: network.predict(phones, [frames]))
-    return {"ours": ours, "theirs": lambda: session.run(None, given)}
+    return {"ours": ours} | {f"theirs {n}": theirs(n) for n in RIVAL_THREADS}
 
 
 def multiply_adds(cell: str, units: int) -> int:
@@ -110,15 +118,19 @@ def main() -> None:
 
     for cell in GATES:
         for units, frames in sizes:
-            steps = {
-                "ours": our_step(cell, units, frames),
-                "theirs": torch_step(cell, units, frames),
-            }
+            steps = {"ours": our_step(cell, units, frames)}
+            steps |= {f"theirs {n}": torch_step(cell, units, frames, 1, n) for n in RIVAL_THREADS}
             for work, rivals in ("train", steps), ("predict", predictors(cell, units, frames)):
-                show(work, cell, units, frames, *(n / frames for n in seconds(rivals).values()))
+                own, *others = seconds(rivals).values()
+                show(work, cell, units, frames, own / frames, min(others) / frames)
 
     batches = {f"ours {n}": our_step("gru", 128, 600, n) for n in (1, 4, 8, 16)}
-    batches |= {f"{c} {n}": torch_step(c, 128, 600, n) for c in GATES for n in (8, 32, 64)}
+    batches |= {
+        f"{cell} {n} on {threads} thread(s)": torch_step(cell, 128, 600, n, threads)
+        for cell in GATES
+        for n in (8, 32, 64)
+        for threads in RIVAL_THREADS
+    }
     each = {name: own / 600 / int(name.split()[1]) for name, own in seconds(batches).items()}
     ours, theirs = (
         min((name for name in each if name.startswith("ours") == side), key=each.__getitem__)
