@@ -100,6 +100,19 @@ def test_a_new_recipe_runs_where_it_is_copied_to(workspace, tmp_path, in_espnet)
     assert "pʰ" in (copy / "dump/token_list/tokens.txt").read_text("utf-8")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="torch has GNU's OpenMP only on Linux")
+@pytest.mark.parametrize(
+    ("own", "spins"),
+    [({}, 1000), ({"GOMP_SPINCOUNT": "7"}, 7), ({"OMP_WAIT_POLICY": "passive"}, 0)],
+)
+def test_openmp_spins_briefly_unless_the_user_chose(tmp_path, monkeypatch, own, spins):
+    for name in "GOMP_SPINCOUNT", "OMP_WAIT_POLICY":
+        monkeypatch.delenv(name, raising=False)
+    export = "export", ROOT / "tests/packed_v1/brnn_paper.zip", "--out", tmp_path / "a.onnx"
+    done = run(sys.executable, "-m", "p2a_plugin", *export, OMP_DISPLAY_ENV="verbose", **own)
+    assert done.returncode == 0 and f"GOMP_SPINCOUNT = '{spins}'" in done.stderr, done.stderr
+
+
 def test_print_config():
     config = yaml.safe_load(
         run(sys.executable, "-m", "p2a_plugin", "train", "--print_config").stdout

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -55,6 +56,10 @@ def run() -> None:
     # Imports make millions of lasting objects, and collecting among them took a quarter of a
     # prediction's time: again and again as they came, and once more at the exit.
     gc.set_threshold(1_000_000)
+    # torch's idle threads spin for milliseconds, on cores that another job's threads need. This
+    # makes it microseconds, and is read once, when torch is imported.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     status = main()
     gc.freeze()
     if status == _INTERRUPTED:

@@ -1,8 +1,8 @@
 """As many threads as are fastest just now, found by trying.
 
-Threads wait for each other by spinning, so with another job on their cores an update takes five
-times as long as on one thread. The compiled loops give the same bits on any number of threads.
-torch does not, so meanwhile it keeps to one.
+Threads wait for each other, so with another job on their cores an update can take longer than on
+one thread. The compiled loops give the same bits on any number of threads. torch does not, so
+meanwhile it keeps to one.
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator
