@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import torch
 
-from p2a_plugin.models.brnn import BRNN
+from p2a_plugin.models.brnn.network import BRNN
 from p2a_plugin.models.losses import squared as loss
 from p2a_plugin.models.stacked import Table, stack
 

@@ -14,13 +14,13 @@ import numpy as np
 import onnxruntime
 import torch
 
-from p2a_plugin.inference.onnx_export import to_onnx
-from p2a_plugin.inference.spec import ModelSpec
-from p2a_plugin.inference.store import TrainedModel
-from p2a_plugin.kernels.onednn import product
-from p2a_plugin.models.brnn import BRNN
+from p2a_plugin.core.onednn import product
+from p2a_plugin.models.brnn.network import BRNN
+from p2a_plugin.models.brnn.onnx_export import to_onnx
 from p2a_plugin.models.losses import squared
-from p2a_plugin.stages.hardware import using_cores
+from p2a_plugin.models.spec import ModelSpec
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.pipeline.hardware import using_cores
 from p2a_plugin.task.trainer import keep_freed_memory
 
 PHONES, CHANNELS, ROUNDS, SECONDS_A_ROUND = 50, 12, 8, 0.1

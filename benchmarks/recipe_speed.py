@@ -16,13 +16,13 @@ import numpy as np
 import torch
 
 from p2a_plugin.bin import p2a_stage
-from p2a_plugin.features.phones import Vocabulary
+from p2a_plugin.core.files import read_json
+from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.formats.files import read_json
-from p2a_plugin.formats.records import FRAME_RATE
 from p2a_plugin.formats.writers import write_est
-from p2a_plugin.models.brnn import BRNN
+from p2a_plugin.models.brnn.network import BRNN
 from p2a_plugin.models.losses import squared
+from p2a_plugin.phonetics.timed_phones import Vocabulary
 from p2a_plugin.task.trainer import keep_freed_memory
 
 ROOT = Path(__file__).resolve().parents[1]

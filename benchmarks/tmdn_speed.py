@@ -18,13 +18,13 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from p2a_plugin.features import lsf
-from p2a_plugin.features.frontend import Frontend
+from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.formats.audio import SAMPLE_RATE, read_audio
-from p2a_plugin.formats.records import FRAME_RATE
-from p2a_plugin.kernels.generation import generate
-from p2a_plugin.models.frames import Examples, Frames
-from p2a_plugin.models.tmdn import TMDN
+from p2a_plugin.inputs.frontends import lsf
+from p2a_plugin.inputs.frontends.frontend import Frontend
+from p2a_plugin.models.tmdn.frames import Examples, Frames
+from p2a_plugin.models.tmdn.generation import generate
+from p2a_plugin.models.tmdn.network import TMDN
 from p2a_plugin.task.trainer import keep_freed_memory
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from p2a_plugin.bin import p2a_stage
-from p2a_plugin.formats.files import read_json
+from p2a_plugin.core.files import read_json
 
 ROOT = Path(__file__).resolve().parents[1]
 

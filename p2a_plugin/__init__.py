@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 
 if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Articulator, Trajectories

@@ -123,8 +123,12 @@ def test_print_config():
 
 
 def test_preparing_scoring_and_help_load_neither_torch_nor_espnet():
-    light = ["bin.cli", "bin.p2a_stage", *(f"stages.{n}" for n in ("prepare", "check", "score"))]
-    for modules, absent in (light, {"torch", "espnet2"}), (["stages.infer"], {"espnet2"}):
+    light = [
+        "bin.cli",
+        "bin.p2a_stage",
+        *(f"pipeline.stages.{n}" for n in ("prepare", "check", "score")),
+    ]
+    for modules, absent in (light, {"torch", "espnet2"}), (["pipeline.stages.infer"], {"espnet2"}):
         imports = ", ".join(f"p2a_plugin.{name}" for name in modules)
         done = run(sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)")
         assert "p2a_plugin" in done.stdout.split()

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from p2a_plugin import __version__
-from p2a_plugin.errors import UserError, describe
-from p2a_plugin.interrupts import run_until_interrupted
+from p2a_plugin.core.errors import UserError, describe
+from p2a_plugin.core.interrupts import run_until_interrupted
 
 _INTERRUPTED = 128 + signal.SIGINT
 _COMMANDS = {

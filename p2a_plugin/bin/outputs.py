@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_lines, write_text
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_lines, write_text
 from p2a_plugin.formats.simulated import MARK, is_marked
 from p2a_plugin.formats.writers import WRITERS
 
@@ -101,8 +101,8 @@ class Outputs:
     ) -> None:
         if not self.args.animate:
             return
-        from p2a_plugin.animation.scene import Scene, read_trajectory
-        from p2a_plugin.animation.write import write_animation
+        from p2a_plugin.pages.animation.scene import Scene, read_trajectory
+        from p2a_plugin.pages.animation.write import write_animation
 
         ours = (
             reference and reference.parent.samefile(self.args.out) and reference.name in self._ours

@@ -22,18 +22,18 @@ def get_parser() -> argparse.ArgumentParser:
 
 def main(cmd: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(cmd)
-    from p2a_plugin.animation.scene import Scene, read_trajectory
-    from p2a_plugin.animation.write import write_animation
-    from p2a_plugin.corpora.inputs import Input
-    from p2a_plugin.errors import UserError
-    from p2a_plugin.features.measures import Anatomy
-    from p2a_plugin.features.phones import to_frames
+    from p2a_plugin.core.errors import UserError
     from p2a_plugin.formats.audio import AUDIO_SUFFIXES
     from p2a_plugin.formats.label_files import read_label_file
     from p2a_plugin.formats.packed import Packed
     from p2a_plugin.formats.simulated import is_marked
-    from p2a_plugin.inference.locate import locate
-    from p2a_plugin.inference.speaker import Speaker
+    from p2a_plugin.inference.input_files import Input
+    from p2a_plugin.models.locate import locate
+    from p2a_plugin.models.speaker import Speaker
+    from p2a_plugin.pages.animation.scene import Scene, read_trajectory
+    from p2a_plugin.pages.animation.write import write_animation
+    from p2a_plugin.phonetics.measures import Anatomy
+    from p2a_plugin.phonetics.timed_phones import to_frames
 
     name, trajectory = args.trajectory.stem, read_trajectory(args.trajectory)
     simulated, notes = is_marked(args.trajectory.parent), []

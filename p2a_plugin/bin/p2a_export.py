@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import replacing
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import replacing
 
 
 def get_parser() -> argparse.ArgumentParser:
@@ -19,9 +19,9 @@ def main(cmd: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(cmd)
     if args.out.suffix != ".onnx":
         raise UserError(f"{args.out}: --out must end in .onnx.")
-    from p2a_plugin.inference.locate import locate
-    from p2a_plugin.inference.onnx_export import to_onnx
-    from p2a_plugin.inference.store import TrainedModel
+    from p2a_plugin.models.brnn.onnx_export import to_onnx
+    from p2a_plugin.models.locate import locate
+    from p2a_plugin.models.trained import TrainedModel
 
     exported = to_onnx(TrainedModel.from_packed(locate(args.model)), args.model)
     with replacing(args.out) as scratch:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from p2a_plugin.bin.outputs import Outputs, Written, add_output_options
-from p2a_plugin.corpora.inputs import Input, find_inputs
-from p2a_plugin.errors import UserError, describe
+from p2a_plugin.core.errors import UserError, describe
+from p2a_plugin.core.progress import progress
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
-from p2a_plugin.progress import progress
+from p2a_plugin.inference.input_files import Input, find_inputs
 
 if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Trajectories
@@ -54,7 +54,7 @@ class _Run:
     """A fault in one utterance is reported, and the others go on."""
 
     def __init__(self, outputs: Outputs) -> None:
-        from p2a_plugin.inference.given import Reader
+        from p2a_plugin.inference.user_input import Reader
 
         args, model = outputs.args, outputs.model
         self.reader = Reader(model.model, model.name, args.tier, args.channel, args.unknown_phones)

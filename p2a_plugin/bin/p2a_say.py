@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from p2a_plugin.bin.outputs import Outputs, add_output_options
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.writers import write_textgrid
 
 

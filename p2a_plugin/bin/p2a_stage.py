@@ -6,8 +6,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.stages.recipe import Recipe, add_options
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.pipeline.recipe import Recipe, add_options
 
 _TITLES = {
     "prepare": "prepare data",
@@ -48,4 +48,4 @@ def main(cmd: Sequence[str] | None = None) -> None:
     recipe = Recipe.from_args(args)
     for name in args.stages:
         print(f"== Stage {STAGES.index(name) + 1}: {_TITLES[name]}", file=sys.stderr, flush=True)
-        importlib.import_module(f"p2a_plugin.stages.{name}").run(recipe)
+        importlib.import_module(f"p2a_plugin.pipeline.stages.{name}").run(recipe)

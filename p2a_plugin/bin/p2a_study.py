@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from p2a_plugin.bin.p2a_stage import log_to_terminal
-from p2a_plugin.errors import UserError
-from p2a_plugin.stages.recipe import Recipe, add_options
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.pipeline.recipe import Recipe, add_options
 
 
 def get_parser() -> argparse.ArgumentParser:
@@ -29,17 +29,17 @@ def main(cmd: Sequence[str]) -> None:
             "A study takes no --train_args, --download_model or --num_nodes. Put settings in its "
             "file, and spread it with cmd.sh and --nj."
         )
-    from p2a_plugin.study.layout import Layout
+    from p2a_plugin.pipeline.study.layout import Layout
 
     args.tag = args.tag or f"study_{args.study.stem}"
     args.nj = 1 if args.worker else args.nj
     layout = Layout(Recipe.from_args(args))
     if args.worker:
-        from p2a_plugin.study.worker import work
+        from p2a_plugin.pipeline.study.worker import work
 
         return work(layout, args.worker)
-    from p2a_plugin.study.conduct import conduct
-    from p2a_plugin.study.plan import Study
+    from p2a_plugin.pipeline.study.dispatch import conduct
+    from p2a_plugin.pipeline.study.plan import Study
 
     log_to_terminal()
     worker = [sys.executable, "-P", "-m", "p2a_plugin", "study", *cmd, "--worker"]

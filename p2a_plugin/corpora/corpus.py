@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from p2a_plugin.formats.records import Segment, Track
+from p2a_plugin.core.records import Segment, Track
 
 SETS = ("train", "valid", "test")
 

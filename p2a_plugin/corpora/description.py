@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_yaml_as_text
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_yaml_as_text
 
 FILE_NAME = "corpus.yaml"
 _MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}

@@ -11,15 +11,15 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import Segment, Track
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
 from p2a_plugin.corpora.description import FILE_NAME, Description
 from p2a_plugin.corpora.listing import by_id, utterance_id
 from p2a_plugin.corpora.sensors import SensorReader
-from p2a_plugin.errors import UserError
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.matlab import read_mview
-from p2a_plugin.formats.records import Segment, Track
 from p2a_plugin.formats.simulated import is_marked
 
 _FIELDS = {

@@ -7,12 +7,12 @@ holds an utterance's positions, audio and phones.
 import re
 from dataclasses import replace
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
 from p2a_plugin.corpora.description import Description
 from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.sensors import SensorReader
-from p2a_plugin.errors import UserError
 
 # Speaker, block and sentence, then repetition and rate.
 _NAME = re.compile(r"([FM]\d+)_(B\d+_S\d+)_R\d+_[NF]\.mat", re.IGNORECASE)

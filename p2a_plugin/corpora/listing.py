@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from p2a_plugin.core.archives import unpack, zip_members
+from p2a_plugin.core.errors import UserError, first_few
+from p2a_plugin.core.files import read_lines
 from p2a_plugin.corpora.corpus import CorpusOptions, Problem, Recording
-from p2a_plugin.errors import UserError, first_few
 from p2a_plugin.formats import audio
-from p2a_plugin.formats.archives import unpack, zip_members
 from p2a_plugin.formats.ctm import read_ctm
-from p2a_plugin.formats.files import read_lines
 
 type Files = Mapping[str, list[Path]]
 

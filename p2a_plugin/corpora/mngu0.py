@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_text
+from p2a_plugin.core.normaliser import Normaliser
+from p2a_plugin.core.records import Track
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions, Problem, Recording
 from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.listing import by_id
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.normalise import Normaliser
 from p2a_plugin.formats.est import read_est
-from p2a_plugin.formats.files import read_text
-from p2a_plugin.formats.records import Track
 
 # Our name, the basic package's, and the normalised one's.
 _COILS = (

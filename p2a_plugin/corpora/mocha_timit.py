@@ -8,14 +8,14 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from p2a_plugin.core.archives import download, unpack
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import SILENCE, Segment, Track
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
 from p2a_plugin.corpora.listing import by_id
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.archives import download, unpack
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.labels import read_lab
-from p2a_plugin.formats.records import SILENCE, Segment, Track
 
 _URL, _LICENCE = "https://data.cstr.ed.ac.uk/mocha", "LICENCE.txt"
 _SPEAKERS = "fsew0", "msak0"

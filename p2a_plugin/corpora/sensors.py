@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import Track
 from p2a_plugin.corpora.corpus import Recording
 from p2a_plugin.corpora.description import FILE_NAME, Axes, Description
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.head import bite_plane_axes, head_shape, hold_head_still
+from p2a_plugin.corpora.head_correction import bite_plane_axes, head_shape, hold_head_still
 from p2a_plugin.formats.carstens import has_header, read_pos
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.matrix import read_matrix_file
 from p2a_plugin.formats.ndi import read_wave
-from p2a_plugin.formats.records import Track
 from p2a_plugin.formats.table import read_csv
 
 _OUR_AXES, _MVIEW_AXES = Axes(back="x", up="y"), Axes(back="-x", up="z")

@@ -5,9 +5,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora.corpus import SETS
 from p2a_plugin.corpora.sentences import sentence_keys
-from p2a_plugin.errors import UserError
 
 log = logging.getLogger(__name__)
 

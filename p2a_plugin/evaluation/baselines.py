@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from p2a_plugin.core.means import known_mean
+from p2a_plugin.core.records import FRAME_RATE, UNLABELLED, Utterance
+from p2a_plugin.corpora.drift import Drift
 from p2a_plugin.evaluation.metrics import frames_by_phone, rmse
-from p2a_plugin.features.drift import Drift
-from p2a_plugin.features.means import known_mean
-from p2a_plugin.formats.records import FRAME_RATE, UNLABELLED, Utterance
 
 _SMOOTHINGS_MS = (5, 10, 15, 20, 30, 40, 60, 80)
 

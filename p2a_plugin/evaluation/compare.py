@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.phones import speech_span, trim_silence
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import FRAME_RATE, Utterance
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.formats.records import FRAME_RATE, Utterance
+from p2a_plugin.phonetics.timed_phones import speech_span, trim_silence
 
 # A system at 50 Hz ends up to this many frames early.
 _LONGEST_HOLD = 4

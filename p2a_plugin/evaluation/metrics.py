@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from p2a_plugin.features.means import known_mean, utterance_means
-from p2a_plugin.formats.records import Utterance
+from p2a_plugin.core.means import known_mean, utterance_means
+from p2a_plugin.core.records import Utterance
 
 # A trajectory whose standard deviation is below this stands still.
 _STILL_MM = 1e-6

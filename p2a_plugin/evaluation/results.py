@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from p2a_plugin.core.records import Prediction, Utterance, coil_of
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.metrics import coverage, phone_errors, score
 from p2a_plugin.evaluation.published import Published
-from p2a_plugin.formats.records import Prediction, Utterance, coil_of
 
 _BASELINES = {
     "low_pass": "low-passed mean",

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from p2a_plugin.core.records import coil_of
 from p2a_plugin.evaluation.published import Published
 from p2a_plugin.evaluation.results import Results, SetResult
-from p2a_plugin.formats.records import coil_of
 
 _MEASURES = {"rmse_mm": "RMSE (mm)", "pearson": "r", "pooled_rmse_mm": "pooled RMSE (mm)"}
 

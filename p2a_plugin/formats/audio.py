@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import replacing
-from p2a_plugin.formats.records import LONGEST_UTTERANCE, Seconds
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import replacing
+from p2a_plugin.core.records import FRAME_RATE, LONGEST_UTTERANCE, Seconds
 
 # The audio libraries load on use, since predicting from phones is over before they would be.
 if TYPE_CHECKING:
     import soundfile
 
+_LONGEST_PADDING: Seconds = 0.1
 SAMPLE_RATE = 16_000
 AUDIO_SUFFIXES = ".wav", ".flac", ".sph"
 # Two microphones on one voice agree better than this. A laryngograph or a sync pulse does not.
@@ -138,3 +139,11 @@ def _voice(samples: np.ndarray, channel: int | None, audio: Audio) -> np.ndarray
             "microphone's: `frontend_conf: {channel: 1}` to train, --channel 1 to predict."
         )
     return (sounding if sounding.size else samples).mean(1)
+
+
+def check_audio_covers(audio: Audio, length: Seconds, frames: int) -> None:
+    if frames / FRAME_RATE - length > _LONGEST_PADDING:
+        raise UserError(
+            f"{audio}: ends at {length:.2f} s, but the speech in its "
+            f"EMA and labels goes on to {frames / FRAME_RATE:.2f} s."
+        )

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.records import Track
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import Track
 
 # x, y, z, two angles, the fit's residual, and one spare.
 _VALUES_A_SENSOR = 7

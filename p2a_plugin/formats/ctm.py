@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import cached_by_file
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import cached_by_file
+from p2a_plugin.core.records import Segment
 from p2a_plugin.formats.labels import label_rows, seconds
-from p2a_plugin.formats.records import Segment
 
 # Kaldi marks a phone's place in its word: beginning, inside, end or single.
 _PLACE = re.compile(r"(.+)_[BIES]")

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.errors import UserError, first_few
-from p2a_plugin.formats.files import read_lines, write_text
+from p2a_plugin.core.errors import UserError, first_few
+from p2a_plugin.core.files import read_lines, write_text
+from p2a_plugin.core.records import UNLABELLED, Seconds, TimedPhones, Utterance, column_numbers
 from p2a_plugin.formats.kaldi import (
     read_matrices,
     read_optional_table,
@@ -18,11 +19,12 @@ from p2a_plugin.formats.kaldi import (
     write_matrices,
     write_table,
 )
-from p2a_plugin.formats.records import UNLABELLED, Seconds, TimedPhones, Utterance, column_numbers
 
 FILES = ("ema.scp", "channels")
 LABEL_FILES = ("text", "durations")
 AUDIO_TABLE, LSF_TABLE, LABEL_ENDS_TABLE = "wav.scp", "lsf.scp", "label_ends"
+# The values a frame in a corpus's own LSFs, before any context window.
+LSF_WIDTH = 41
 
 
 @dataclass(frozen=True)
@@ -139,3 +141,12 @@ def write_positions(
 ) -> None:
     write_text(folder / "channels", "".join(f"{name}\n" for name in channels))
     write_matrices(folder / "ema.scp", positions.items())
+
+
+def check_corpus_lsf(lsf: np.ndarray, frames: int, source: object) -> None:
+    if len(lsf) != frames:
+        raise UserError(f"{source}: has {len(lsf)} frames, but its EMA has {frames}.")
+    if lsf.shape[1] % LSF_WIDTH:
+        raise UserError(f"{source}: {lsf.shape[1]} values a frame is no multiple of {LSF_WIDTH}.")
+    if not np.isfinite(lsf).all():
+        raise UserError(f"{source}: holds values that are not finite.")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.records import Track
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import Track
 
 _HEADER_END = re.compile(rb"^EST_Header_End[ \t\r]*\n", re.MULTILINE)
 

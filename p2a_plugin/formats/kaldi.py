@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from kaldiio import matio
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_lines, replacing, write_text
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_lines, replacing, write_text
 
 _MATRIX_OPENINGS = (b"\0BFM", b"\0BDM", b"\0BCM", b" [")
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import Segment
 from p2a_plugin.formats.ctm import read_ctm
 from p2a_plugin.formats.labels import checked_segments, read_lab
-from p2a_plugin.formats.records import Segment
 from p2a_plugin.formats.textgrid import read_textgrid
 
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_text
-from p2a_plugin.formats.records import LONGEST_UTTERANCE, Seconds, Segment
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_text
+from p2a_plugin.core.records import LONGEST_UTTERANCE, Seconds, Segment
 
 # Boundaries that were rounded separately may differ by this much, and are still one.
 _ROUNDING: Seconds = 0.0011

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.io
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import cached_by_file
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import cached_by_file
+from p2a_plugin.core.records import Segment, Track
 from p2a_plugin.formats.labels import checked_segments
-from p2a_plugin.formats.records import Segment, Track
 
 _MVIEW_FIELDS = {"NAME", "SRATE", "SIGNAL"}
 

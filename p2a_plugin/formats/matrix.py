@@ -5,7 +5,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.matlab import read_variables
 
 

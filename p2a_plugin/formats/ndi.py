@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_text
-from p2a_plugin.formats.records import Track
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_text
+from p2a_plugin.core.records import Track
 from p2a_plugin.formats.table import numbers
 
 # Time comes first. A sensor has an id, a status, x, y, z and a quaternion.

@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from p2a_plugin import __version__
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import parse_yaml, replacing
-from p2a_plugin.formats.records import FRAME_RATE
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import parse_yaml, replacing
+from p2a_plugin.core.records import FRAME_RATE
 
 FORMAT_VERSION = 1
 FILES = META, CONFIG, WEIGHTS, SPEAKER = "meta.yaml", "config.yaml", "model.pth", "speaker.json"

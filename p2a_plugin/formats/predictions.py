@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from p2a_plugin.core.records import Prediction
 from p2a_plugin.formats.data_folder import write_positions
 from p2a_plugin.formats.kaldi import write_matrices
-from p2a_plugin.formats.records import Prediction
 
 STD_TABLE, VARIANT_TABLE = "std.scp", "ema_{}.scp"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_text
-from p2a_plugin.formats.records import Track
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_text
+from p2a_plugin.core.records import Track
 
 _DELIMITERS = ",;\t"
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_text
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_text
+from p2a_plugin.core.records import Segment
 from p2a_plugin.formats.labels import checked_segments
-from p2a_plugin.formats.records import Segment
 
 _TOKEN = re.compile(r'("(?:[^"]|"")*+")|![^\r\n]*|([-+.\d][^\s"]*)|[^\s"=]+')
 _PHONE_TIER = re.compile(r"(.* - )?(phones?|phonemes?|mau)", re.IGNORECASE)

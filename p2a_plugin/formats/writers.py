@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.formats.files import replacing, write_text
-from p2a_plugin.formats.records import FRAME_RATE, SILENCE, TimedPhones
+from p2a_plugin.core.files import replacing, write_text
+from p2a_plugin.core.records import FRAME_RATE, SILENCE, TimedPhones
 
 _ROWS_AT_ONCE = 10_000
 

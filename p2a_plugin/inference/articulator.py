@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.measures import Anatomy, constrictions, velocities
-from p2a_plugin.formats.records import FRAME_RATE, Segment, TimedPhones
-from p2a_plugin.inference.given import GivenAudio, GivenPhones, Reader, is_one
-from p2a_plugin.inference.locate import locate
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import FRAME_RATE, Segment, TimedPhones
 from p2a_plugin.inference.predict import Source, predict
-from p2a_plugin.inference.store import TrainedModel
-from p2a_plugin.text.pronounce import pronounce
-from p2a_plugin.text.timing import time_phones
+from p2a_plugin.inference.pronounce import pronounce
+from p2a_plugin.inference.text_timing import time_phones
+from p2a_plugin.inference.user_input import GivenAudio, GivenPhones, Reader, is_one
+from p2a_plugin.models.locate import locate
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.phonetics.measures import Anatomy, constrictions, velocities
 
 _LONGEST_TEXT = 20_000
 

@@ -7,11 +7,11 @@ from itertools import islice
 import numpy as np
 import torch
 
-from p2a_plugin.features.phones import phones_within, stretches
-from p2a_plugin.features.windows import join, windows
-from p2a_plugin.formats.records import FRAME_RATE, SILENCE, UNLABELLED, Prediction, TimedPhones
-from p2a_plugin.inference.store import TrainedModel
-from p2a_plugin.threads import in_threads
+from p2a_plugin.core.records import FRAME_RATE, SILENCE, UNLABELLED, Prediction, TimedPhones
+from p2a_plugin.core.threads import in_threads
+from p2a_plugin.core.windows import join, windows
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.phonetics.timed_phones import phones_within, stretches
 
 # Few enough that the allocator keeps a layer's memory for the next batch.
 BATCH_FRAMES = 8000

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from p2a_plugin.features.smooth import low_pass
-from p2a_plugin.formats.records import FRAME_RATE, Prediction
+from p2a_plugin.core.low_pass import low_pass
+from p2a_plugin.core.records import FRAME_RATE, Prediction
 from p2a_plugin.models.sequence import SequenceNetwork
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from p2a_plugin.formats.records import Prediction
+from p2a_plugin.core.records import Prediction
 
 
 class Network(torch.nn.Module, ABC):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from p2a_plugin.formats.records import Prediction
+from p2a_plugin.core.records import Prediction
 from p2a_plugin.models.network import Network, check_count
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from p2a_plugin.models.brnn import OneHotLinear
+from p2a_plugin.models.brnn.network import OneHotLinear
 from p2a_plugin.models.sequence import SequenceNetwork
 
 

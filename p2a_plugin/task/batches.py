@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
 from torch import Tensor
 
-from p2a_plugin.kernels.pace import Pace
-from p2a_plugin.progress import progress
+from p2a_plugin.core.progress import progress
+from p2a_plugin.models.brnn.kernels.pace import Pace
 
 type Batch = tuple[list[str], dict[str, Tensor]]
 

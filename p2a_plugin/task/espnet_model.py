@@ -10,8 +10,8 @@ from espnet2.torch_utils.device_funcs import force_gatherable
 from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor
 
-from p2a_plugin.errors import UserError, first_few
-from p2a_plugin.features.normalise import Normaliser
+from p2a_plugin.core.errors import UserError, first_few
+from p2a_plugin.core.normaliser import Normaliser
 from p2a_plugin.models.losses import Loss, rmse
 from p2a_plugin.models.network import Network
 

@@ -15,28 +15,29 @@ from espnet2.train.collate_fn import CommonCollateFn
 from espnet2.utils.nested_dict_action import NestedDictAction
 from espnet2.utils.types import float_or_none, str2bool, str_or_none
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.drift import DEFAULT_WIDTH
-from p2a_plugin.features.frontend import CORPUS_LSF, FRONTENDS, LSF_WIDTH, Frontend
-from p2a_plugin.features.ipa import PhoneSet
-from p2a_plugin.features.normalise import Normaliser
-from p2a_plugin.features.phone_inputs import KINDS, phone_input_kinds, phonological_features
-from p2a_plugin.features.units import DEFAULT_UNIT_COUNT
-from p2a_plugin.formats.files import read_lines
-from p2a_plugin.inference.locate import locate
-from p2a_plugin.inference.spec import ModelSpec
-from p2a_plugin.inference.store import TrainedModel
-from p2a_plugin.inference.transfer import transfer
-from p2a_plugin.kernels.pace import paced
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_lines
+from p2a_plugin.core.normaliser import Normaliser
+from p2a_plugin.corpora.drift import DEFAULT_WIDTH
+from p2a_plugin.formats.data_folder import LSF_WIDTH
+from p2a_plugin.inputs.frontends.frontend import CORPUS_LSF, FRONTENDS, Frontend
+from p2a_plugin.inputs.phones import KINDS, phone_input_kinds, phonological_features
+from p2a_plugin.inputs.units import DEFAULT_UNIT_COUNT
 from p2a_plugin.models import MODELS, Network
+from p2a_plugin.models.brnn.kernels.pace import paced
+from p2a_plugin.models.locate import locate
 from p2a_plugin.models.losses import LOSSES
-from p2a_plugin.models.tmdn import PAPER_CONTEXT, TMDN
+from p2a_plugin.models.spec import ModelSpec
+from p2a_plugin.models.tmdn.network import PAPER_CONTEXT, TMDN
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.models.transfer import transfer
+from p2a_plugin.phonetics.phone_sets import PhoneSet
 from p2a_plugin.task.batches import Batches
 from p2a_plugin.task.espnet_model import ESPnetP2AModel, ESPnetSequenceModel
 from p2a_plugin.task.preprocessor import Preprocessor
-from p2a_plugin.task.scg import SCG
-from p2a_plugin.task.stack_model import ESPnetStackModel
-from p2a_plugin.task.stack_trainer import StackTrainer
+from p2a_plugin.task.tmdn.espnet_model import ESPnetStackModel
+from p2a_plugin.task.tmdn.scg import SCG
+from p2a_plugin.task.tmdn.trainer import StackTrainer
 from p2a_plugin.task.trainer import P2ATrainer
 
 model_choices = ClassChoices("model", MODELS, type_check=Network, default="brnn")

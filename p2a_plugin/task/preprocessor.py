@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.records import TimedPhones
-from p2a_plugin.inference.spec import ModelSpec
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import TimedPhones
+from p2a_plugin.models.spec import ModelSpec
 
 # A model from both inputs trains on this share of utterances without each, to work on one alone.
 _WITHOUT_PHONES, _WITHOUT_SPEECH = 0.25, 0.25

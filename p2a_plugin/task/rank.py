@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_json
-from p2a_plugin.processes import exit_with_parent
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_json
+from p2a_plugin.core.processes import exit_with_parent
 from p2a_plugin.task.p2a import P2ATask
 
 

@@ -17,14 +17,14 @@ from espnet2.torch_utils.set_all_random_seed import set_all_random_seed
 from espnet2.train.distributed_utils import DistributedOption
 from torch import Tensor
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.inference.spec import ModelSpec
-from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.models.losses import LOSSES, rmse
+from p2a_plugin.models.spec import ModelSpec
 from p2a_plugin.models.stacked import Table, share, stack, unstack
+from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.task.espnet_model import ESPnetSequenceModel
 from p2a_plugin.task.p2a import P2ATask
-from p2a_plugin.task.stack_trainer import PLAIN_SETTINGS
+from p2a_plugin.task.tmdn.trainer import PLAIN_SETTINGS
 
 type _History = list[dict[str, float]]
 

@@ -15,7 +15,7 @@ from espnet2.train.trainer import Trainer, TrainerOptions
 from espnet2.utils.build_dataclass import build_dataclass
 from typeguard import suppress_type_checks
 
-from p2a_plugin.formats.files import read_json, replacing, write_json
+from p2a_plugin.core.files import read_json, replacing, write_json
 from p2a_plugin.task.history import describe, history
 from p2a_plugin.task.plain_epoch import is_plain, train_plain_epoch
 

@@ -7,7 +7,7 @@ import soundfile
 import yaml
 from scipy.spatial.transform import Rotation
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.data_folder import DataFolder
 from tests.lab_writers import label_text, write_mview, write_pos, write_wave
 from tests.writers import CHANNELS, sound, utterance, write_csv

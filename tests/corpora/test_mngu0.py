@@ -5,11 +5,11 @@ import kaldiio
 import numpy as np
 import pytest
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora import mngu0
 from p2a_plugin.corpora.corpus import CorpusOptions
-from p2a_plugin.errors import UserError
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.models.trained import TrainedModel
 from tests.writers import MNGU0_CHANNELS, write_est, write_mngu0, write_mngu0_normalised
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora import mocha_timit
 from p2a_plugin.corpora.corpus import CorpusOptions
-from p2a_plugin.errors import UserError
 from p2a_plugin.formats.data_folder import DataFolder
 from tests.lab_writers import label_text
 from tests.writers import sound, utterance, write_est

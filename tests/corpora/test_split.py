@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora.split import complete_split
-from p2a_plugin.errors import UserError
 
 
 @given(st.lists(st.integers(1, 4), min_size=3, max_size=40))

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import pearsonr
 
+from p2a_plugin.core.records import TimedPhones, Utterance
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.metrics import phone_errors, score
-from p2a_plugin.formats.records import TimedPhones, Utterance
 
 
 def utterance(ema, phones=("a",), durations=None):

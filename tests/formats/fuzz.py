@@ -11,10 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora.description import Description
-from p2a_plugin.errors import UserError
-from p2a_plugin.features.phones import to_frames
-from p2a_plugin.features.resample import resample
+from p2a_plugin.corpora.resample import resample
 from p2a_plugin.formats.carstens import read_pos
 from p2a_plugin.formats.ctm import read_ctm
 from p2a_plugin.formats.est import read_est
@@ -24,6 +23,7 @@ from p2a_plugin.formats.matrix import read_matrix_file
 from p2a_plugin.formats.ndi import read_wave
 from p2a_plugin.formats.table import read_csv
 from p2a_plugin.formats.textgrid import read_textgrid
+from p2a_plugin.phonetics.timed_phones import to_frames
 from tests.lab_writers import label_text, write_pos, write_wave
 from tests.writers import CHANNELS, write_csv, write_est, write_textgrid
 

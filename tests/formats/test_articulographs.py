@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.carstens import read_pos
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.matrix import read_matrix_file

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.audio import read_audio
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.est import read_est
 from tests.writers import write_est
 

@@ -2,7 +2,7 @@ import kaldiio
 import numpy as np
 import pytest
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.kaldi import read_matrices, write_matrices
 
 MATRIX = np.array([[1.5, 2], [3, np.nan]], np.float32)

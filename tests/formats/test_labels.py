@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from praatio import textgrid
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import Segment
 from p2a_plugin.formats.ctm import read_ctm
 from p2a_plugin.formats.labels import read_lab
-from p2a_plugin.formats.records import Segment
 from p2a_plugin.formats.textgrid import read_textgrid
 from tests.writers import write_textgrid
 

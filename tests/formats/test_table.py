@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.table import read_csv
 
 CLEAN = "time,lip_x,lip_y\n0.0,1.5,-2.25\n0.01,,3.0\n"

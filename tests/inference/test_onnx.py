@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from p2a_plugin import Articulator
-from p2a_plugin.features.frontend import Frontend
-from p2a_plugin.features.phones import Vocabulary
-from p2a_plugin.formats.records import TimedPhones
-from p2a_plugin.inference.onnx_export import to_onnx
+from p2a_plugin.core.records import TimedPhones
 from p2a_plugin.inference.predict import Source, predict
-from p2a_plugin.inference.spec import ModelSpec
-from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.inputs.frontends.frontend import Frontend
+from p2a_plugin.models.brnn.onnx_export import to_onnx
+from p2a_plugin.models.spec import ModelSpec
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.phonetics.timed_phones import Vocabulary
 
 LABELS = TimedPhones(("s", "a", "a", "i", "s"), (21, 1, 30, 17, 10))
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 from espnet_model_zoo.downloader import ModelDownloader
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.records import TimedPhones
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.records import TimedPhones
 from p2a_plugin.inference.predict import Source, predict
-from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.task.p2a import P2ATask
 from tests.writers import TARGETS
 

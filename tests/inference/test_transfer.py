@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.inference.store import TrainedModel
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.models.trained import TrainedModel
 
 
 def test_fine_tuning_starts_from_the_phones_and_coils_that_match(finished, workspace):

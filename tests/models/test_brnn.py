@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from p2a_plugin.formats.files import read_yaml
-from p2a_plugin.models.brnn import BRNN, OneHotLinear
+from p2a_plugin.core.files import read_yaml
+from p2a_plugin.models.brnn.network import BRNN, OneHotLinear
 from p2a_plugin.models.losses import squared
 from tests.workspace import ROOT
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.distributions import Categorical, Independent, MixtureSameFamily, Normal
 
-from p2a_plugin.models.frames import Examples, Frames
-from p2a_plugin.models.mdn import Density, Stack
+from p2a_plugin.models.tmdn.frames import Examples, Frames
+from p2a_plugin.models.tmdn.mdn import Density, Stack
 
 
 def torchs_own(outputs, orders=slice(3)):

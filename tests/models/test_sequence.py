@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.interpolate import CubicHermiteSpline
 
-from p2a_plugin.features.normalise import Normaliser
+from p2a_plugin.core.normaliser import Normaliser
 from p2a_plugin.models import BRNN, LinearMap
 from p2a_plugin.models.losses import rmse, squared
 from p2a_plugin.models.stacked import Table, share, stack

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from p2a_plugin.features.smooth import low_pass
-from p2a_plugin.formats.files import read_yaml
-from p2a_plugin.models.tmdn import TMDN
-from tests.kernels.test_generation import dense
+from p2a_plugin.core.files import read_yaml
+from p2a_plugin.core.low_pass import low_pass
+from p2a_plugin.models.tmdn.network import TMDN
+from tests.models.test_generation import dense
 from tests.workspace import ROOT
 
 

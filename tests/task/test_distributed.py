@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from p2a_plugin.errors import UserError
+from p2a_plugin.core.errors import UserError
 
 
 def test_two_processes_end_where_one_does_on_the_same_batches(workspace):

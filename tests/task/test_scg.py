@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from p2a_plugin.task.scg import SCG
+from p2a_plugin.task.tmdn.scg import SCG
 
 
 def minimise(loss, start, updates):

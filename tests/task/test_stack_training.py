@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import torch
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.task.scg import SCG
-from p2a_plugin.task.stack_model import ESPnetStackModel
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.task.tmdn.espnet_model import ESPnetStackModel
+from p2a_plugin.task.tmdn.scg import SCG
 from tests.writers import CHANNELS, utterance, write_csv
 
 SHORT = {"subset_schedule": [[3, 2], [2, 3], [1, 100]]}

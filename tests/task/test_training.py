@@ -7,9 +7,9 @@ import torch
 from espnet2.train.trainer import Trainer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from p2a_plugin.errors import UserError
-from p2a_plugin.formats.files import read_yaml
-from p2a_plugin.models.brnn import BRNN
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_yaml
+from p2a_plugin.models.brnn.network import BRNN
 from p2a_plugin.task import trainer
 from p2a_plugin.task.trainer import P2ATrainer
 from tests.writers import utterance, write_csv

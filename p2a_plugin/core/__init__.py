@@ -1,0 +1,1 @@
+"""Records, errors, files and processes, which every other part uses."""

@@ -1,0 +1,92 @@
+"""Every check, run on a corpus's data folders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from p2a_plugin.corpora.checks import utterances as single
+from p2a_plugin.corpora.checks.axes import axis_faults
+from p2a_plugin.corpora.checks.delay import Delay, delays
+from p2a_plugin.corpora.checks.finding import Finding
+from p2a_plugin.corpora.checks.length_unit import unit_faults
+from p2a_plugin.corpora.checks.session import Session
+from p2a_plugin.corpora.drift import sessions
+from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.phonetics.timed_phones import trim_silence
+
+_OVERLAID_UTTERANCES = 10
+
+
+@dataclass(frozen=True)
+class Survey:
+    findings: list[Finding]
+    sessions: list[Session]
+    # By speaker.
+    delays: dict[str, list[Delay]]
+
+    @classmethod
+    def of(cls, train: DataFolder, folders: Sequence[DataFolder]) -> "Survey":
+        """`folders` include `train`, and have its order of channels."""
+        by_name = {each.name: each for data in folders for each in data.utterances}
+        audio: dict[str, Path] = {n: path for data in folders for n, path in data.audio().items()}
+        ends = {name: pair for data in folders for name, pair in data.label_ends().items()}
+        speakers, channels = sessions(by_name.values()), train.channels
+        everything = [each for session in speakers.values() for each in session]
+        trimmed = [
+            Session(speaker, channels, [trim_silence(each) for each in session])
+            for speaker, session in speakers.items()
+        ]
+        lags = {speaker: list(delays(session, audio)) for speaker, session in speakers.items()}
+        findings = [
+            Finding("Positions that do not look like mm", list(unit_faults(channels, by_name)), ""),
+            Finding("Axes that point the wrong way", list(axis_faults(channels, by_name)), ""),
+            *_session_findings(trimmed, lags),
+            single.drop_outs(everything, channels),
+            single.spikes(everything, channels),
+            single.audio_lengths(everything, audio),
+            single.label_lengths(everything, ends),
+            single.rare_phones(train.utterances),
+            single.unseen_phones(train.utterances, everything),
+        ]
+        return cls(findings, trimmed, lags)
+
+
+def default_ranges(session: Session) -> list[tuple[int, int]]:
+    """The utterances on either side of the largest jump, or else the first and the last."""
+    numbers = session.numbers.tolist()
+    count = max(1, min(_OVERLAID_UTTERANCES, len(numbers) // 2))
+    parts = numbers[:count], numbers[-count:]
+    if session.jumps:
+        place = max(session.jumps, key=lambda each: abs(each.size_mm)).place
+        parts = numbers[:place][-count:], numbers[place:][:count]
+    return [(part[0], part[-1]) for part in parts]
+
+
+def _session_findings(
+    all_sessions: list[Session], lags: dict[str, list[Delay]]
+) -> Iterator[Finding]:
+    jumps, drifts, heads, late = [], [], [], []
+    for session in all_sessions:
+        who = f"{session.speaker}: " if len(all_sessions) > 1 else ""
+        jumps += [
+            f"{session.channels[each.channel]} by {each.size_mm:+.1f} mm "
+            f"from {session.utterances[each.place].name} on"
+            for each in session.jumps
+        ]
+        drifts += [f"{who}{channel} over {mm:.1f} mm" for channel, mm in session.drifts()]
+        heads += [
+            f"{who}all coils by {mm:.1f} mm in {axis}" for axis, mm in session.head_movement()
+        ]
+        late += [f"{who}{each}" for each in lags[session.speaker] if each.is_fault]
+    yield Finding(
+        "Delay between the streams",
+        late,
+        "If the EMA is behind by 80 ms, `delay: 0.08` in corpus.yaml undoes that. "
+        "Streams that fit at no shift may be paired wrongly.",
+    )
+    yield Finding(
+        "Head movement left uncorrected", heads, "Name the `reference` sensors in corpus.yaml."
+    )
+    advice = "`drift_normalisation: true` in the training config takes out the trend."
+    yield Finding("Jumps", jumps, f"A coil was re-attached, or the posture changed. {advice}")
+    yield Finding("Drift", drifts, advice)

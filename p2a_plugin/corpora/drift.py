@@ -1,0 +1,78 @@
+"""Slow changes of the coils' mean positions over a recording session (Richmond, 2009)."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.means import utterance_means
+from p2a_plugin.core.records import Utterance
+
+# The standard deviation of the smoothing window, in utterances.
+DEFAULT_WIDTH = 8.0
+
+
+def recording_order(name: str) -> list[str | int]:
+    """A key that sorts ids as they were numbered: u2 before u10."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def sessions(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
+    """Each speaker's utterances, in recording order."""
+    found = defaultdict(list)
+    for each in sorted(utterances, key=lambda each: recording_order(each.name)):
+        found[each.speaker].append(each)
+    return dict(found)
+
+
+def trend(means: np.ndarray, width: float = DEFAULT_WIDTH) -> np.ndarray:
+    """[utterances, channels] through a Gaussian window. NaN where no known mean is in reach."""
+    from scipy.ndimage import gaussian_filter1d  # slow to import, and prediction needs none
+
+    sums, counts = (
+        gaussian_filter1d(each, min(width, 100 * len(means)), 0, mode="constant")
+        for each in (np.nan_to_num(means), np.isfinite(means).astype(float))
+    )
+    with np.errstate(invalid="ignore"):
+        return sums / counts
+
+
+class Drift:
+    """How far each speaker's trend lies from the overall mean, by the training set alone."""
+
+    def __init__(self, train: Sequence[Utterance], width: float) -> None:
+        means, self._orders = {}, {}
+        for speaker, session in sessions(train).items():
+            means[speaker] = utterance_means(each.ema for each in session)
+            self._orders[speaker] = [recording_order(each.name) for each in session]
+        centre = np.nanmean(np.concatenate(list(means.values())), 0)
+        self._offsets = {n: np.nan_to_num(trend(each, width) - centre) for n, each in means.items()}
+
+    def offset(self, utterance: Utterance) -> np.ndarray:
+        """[channels] mm. An id between two training ids gets the mean of theirs."""
+        if (speaker := utterance.speaker) not in self._orders:
+            return np.zeros(utterance.ema.shape[1], np.float32)
+        order, offsets = self._orders[speaker], self._offsets[speaker]
+        key = recording_order(utterance.name)
+        after = min(place := bisect_left(order, key), len(order) - 1)
+        before = after if order[after] == key else max(place - 1, 0)
+        return ((offsets[before] + offsets[after]) / 2).astype(np.float32)
+
+    def remove(self, utterance: Utterance) -> Utterance:
+        return replace(utterance, ema=utterance.ema - self.offset(utterance))
+
+
+def drift_width(config: Mapping[str, Any], source: object) -> float | None:
+    """The width that a config asks for, or None if drift normalisation is off."""
+    on, width = config.get("drift_normalisation", False), config.get("drift_width", DEFAULT_WIDTH)
+    if not isinstance(on, bool):
+        raise UserError(f"{source}: drift_normalisation must be true or false, not {on!r}.")
+    if on and not (isinstance(width, int | float) and width >= 1):
+        raise UserError(f"{source}: drift_width must be 1 or more utterances, not {width!r}.")
+    return float(width) if on else None

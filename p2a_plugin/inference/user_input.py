@@ -1,0 +1,133 @@
+"""Phones and audio as users give them, checked against what a model needs."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from p2a_plugin.core.errors import UserError, first_few
+from p2a_plugin.core.records import (
+    FRAME_RATE,
+    LONGEST_UTTERANCE,
+    SILENCE,
+    Seconds,
+    Segment,
+    TimedPhones,
+)
+from p2a_plugin.formats.audio import AUDIO_SUFFIXES, Audio, Samples
+from p2a_plugin.formats.label_files import read_label_file
+from p2a_plugin.formats.labels import checked_segments
+from p2a_plugin.inference.predict import Source
+from p2a_plugin.inputs.frontends.frontend import CORPUS_LSF, Frontend
+from p2a_plugin.inputs.frontends.loudness import find_speech
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.phonetics.timed_phones import is_silence, phone_set, to_frames
+
+type GivenPhones = str | Path | Sequence[Segment | tuple[Seconds, Seconds, str]]
+type GivenAudio = str | Path | tuple[np.ndarray, int]
+
+# Phones that typically last longer are timed in frames or milliseconds.
+_LONGEST_TYPICAL_PHONE: Seconds = 2.0
+
+
+def is_one(given: Any) -> bool:
+    """Whether this is one utterance's phones or audio, and not a list of such."""
+    match given:
+        case str() | os.PathLike() | np.ndarray() | [_, Real()] | [Segment(), *_]:
+            return True
+        case [[Real(), _, _], *_]:
+            return True
+    return not isinstance(given, Sequence)
+
+
+@dataclass(frozen=True)
+class Reader:
+    model: TrainedModel
+    model_name: object
+    tier: str | None = None
+    channel: int | None = None
+    unknown_phones: str = "error"
+
+    def source(
+        self, phones: GivenPhones | None, audio: GivenAudio | None, name: str | None = None
+    ) -> Source:
+        """`name` picks an utterance from a CTM file of several."""
+        frontend, spec = self.model.spec.frontend, self.model.spec
+        if frontend and audio is not None:
+            return self._with_audio(frontend, _audio(audio), phones, name)
+        if phones is not None and spec.token_list:
+            return Source(self._labels(phones, name, 0))
+        needs = ["timed phones (TextGrid, lab or CTM)"] * bool(spec.token_list)
+        needs += ["audio (WAV, FLAC or SPHERE)"] * bool(frontend)
+        where = next((f"{each}: " for each in (phones, audio) if isinstance(each, str | Path)), "")
+        raise UserError(f"{where}{self.model_name} needs {' or '.join(needs)}.")
+
+    def _with_audio(
+        self, frontend: Frontend, audio: Audio, phones: GivenPhones | None, name: str | None
+    ) -> Source:
+        if frontend.name == CORPUS_LSF:
+            raise UserError(f"{self.model_name} takes the LSFs of mngu0's own package, not audio.")
+        speaker = self.model.speaker
+        assert speaker is not None
+        features, levels = speaker.hear(frontend, audio, self.channel)
+        found = find_speech(levels, audio)
+        if phones is not None:
+            labels = self._labels(phones, name, len(levels))
+        else:
+            labels = found if speaker.durations else TimedPhones.unlabelled(len(levels))
+        return Source(labels, features)
+
+    def _labels(self, phones: GivenPhones, name: str | None, least_frames: int) -> TimedPhones:
+        where = phones if isinstance(phones, str | os.PathLike) else "the phones"
+        segments = _segments(phones, self.tier, name)
+        lengths = [each.end - each.start for each in segments if not is_silence(each.phone)]
+        if segments[-1].end > LONGEST_UTTERANCE:
+            raise UserError(f"{where}: longer than {LONGEST_UTTERANCE:g} seconds.")
+        if lengths and median(lengths) > _LONGEST_TYPICAL_PHONE:
+            raise UserError(f"{where}: a typical phone lasts {median(lengths):g}. Use seconds.")
+        # Through the last instant, so that a recording of that length is covered.
+        count = math.floor(segments[-1].end * FRAME_RATE + 1e-3) + 1
+        labels = to_frames(segments, max(count, least_frames))
+        if not (spoken := phone_set([labels]) - {SILENCE}):
+            raise UserError(f"{where}: nothing but silence.")
+        self._check_known(spoken, where)
+        return labels
+
+    def _check_known(self, spoken: set[str], where: object) -> None:
+        if self.unknown_phones not in ("error", "average"):
+            raise UserError(f"unknown_phones is error or average, not {self.unknown_phones!r}.")
+        known = self.model.spec.token_list[1:]
+        if known and self.unknown_phones == "error" and (unknown := sorted(spoken - set(known))):
+            raise UserError(
+                f"{where}: the model has not learnt {first_few(unknown, 10)}. Its phones are: "
+                f"{' '.join(known)}. Relabel them, or give --unknown_phones average "
+                '(in Python, unknown_phones="average").'
+            )
+
+
+def _segments(phones: GivenPhones, tier: str | None, name: str | None) -> list[Segment]:
+    if isinstance(phones, str | os.PathLike):
+        if Path(phones).suffix.lower() in AUDIO_SUFFIXES:
+            raise UserError(f"{phones}: audio is given as audio=, not as phones.")
+        return read_label_file(Path(phones), tier, name)
+    try:
+        rows = ((n.start, n.end, n.phone) if isinstance(n, Segment) else n for n in phones)
+        segments = [Segment(float(start), float(end), str(phone)) for start, end, phone in rows]
+    except (TypeError, ValueError):
+        raise UserError("Phones are a label file, or (start, end, phone) in seconds.") from None
+    return checked_segments(segments, "the phones")
+
+
+def _audio(audio: GivenAudio) -> Audio:
+    match audio:
+        case str() | os.PathLike():
+            return Path(audio)
+        case [samples, Real() as rate]:
+            return Samples.of(np.asarray(samples), int(rate))
+    raise UserError("Audio is a file, or a pair of samples and their rate.")

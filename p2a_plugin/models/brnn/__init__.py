@@ -1,0 +1,1 @@
+"""The bidirectional recurrent network and its compiled kernels."""

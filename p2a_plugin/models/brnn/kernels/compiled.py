@@ -1,0 +1,119 @@
+"""The compiled loops as a differentiable torch function, for float32 on a CPU or a GPU.
+
+Only what must go frame by frame is compiled. The weights' gradients are one product each.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import accumulate, batched
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from p2a_plugin.models.brnn.kernels import numba_loops
+from p2a_plugin.models.brnn.kernels.cells import Cell
+from p2a_plugin.models.brnn.kernels.launch import launch, thread_count
+from p2a_plugin.models.brnn.kernels.linear import multiply
+
+type _Run = Callable[..., None]
+
+
+def recur_compiled(
+    cell: Cell, projected: Tensor, weights: Sequence[Tensor], lengths: Sequence[int]
+) -> Tensor:
+    """See `recurrence.recur`."""
+    run = _run_numba if projected.is_cpu else _run_triton
+    layer = run, cell, tuple(lengths), projected.contiguous()
+    if torch.is_grad_enabled():
+        return _Recurrence.apply(*layer, *weights)
+    # Triton's loops always keep what a backward pass needs.
+    return _forward(*layer, weights, keep=run is _run_triton)[0]
+
+
+def _run_numba(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
+    tasks = _tasks(lengths, len(tensors[1]) // 2, thread_count())
+    held, (_, kept, units) = [each.contiguous() for each in tensors], tensors[-1].shape
+    launch(getattr(numba_loops, loop), tasks, tuple(map(Tensor.data_ptr, held)), units, kept)
+
+
+@lru_cache(4)
+def _tasks(lengths: tuple[int, ...], networks: int, threads: int) -> np.ndarray:
+    """See `numba_loops`. Utterances of like length share a task, once every thread has one."""
+    lanes = min(numba_loops.LANES, max(2 * len(lengths) // threads, 1))
+    starts, tasks = [0, *accumulate(lengths)], []
+    for network, own in enumerate(batched(range(len(lengths)), len(lengths) // networks)):
+        for group in batched(sorted(own, key=lengths.__getitem__, reverse=True), lanes):
+            for d in 0, 1:
+                used = [(2 * network + d, d, starts[n + d] - d, lengths[n]) for n in group]
+                tasks.append(used + [(0, 0, 0, 0)] * (numba_loops.LANES - len(used)))
+    # Each thread takes one run of tasks, so the long and the short ones are dealt out in turn.
+    return np.array([task for thread in range(threads) for task in tasks[thread::threads]])
+
+
+def _run_triton(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
+    from p2a_plugin.kernels import triton_loops  # torch brings Triton only on Linux
+
+    if loop.endswith("backward"):
+        # The weights, which come between the gates and four other arrays, go in transposed.
+        tensors = tensors[0], *(matrix.mT for matrix in tensors[1:-4]), *tensors[-4:]
+    starts = _starts(lengths, tensors[0].device)
+    triton_loops.launch(getattr(triton_loops, loop), starts, [n.contiguous() for n in tensors])
+
+
+@lru_cache(4)
+def _starts(lengths: tuple[int, ...], device: torch.device) -> Tensor:
+    return torch.tensor([0, *accumulate(lengths)]).to(device, non_blocking=True)
+
+
+def _forward(
+    run: _Run,
+    cell: Cell,
+    lengths: tuple[int, ...],
+    gates: Tensor,
+    weights: Sequence[Tensor],
+    keep: bool,
+) -> tuple[Tensor, Tensor]:
+    frames, units = gates.shape[0], weights[0].shape[1]
+    out, states = gates.new_empty(frames, 2, units), gates.new_empty(2, 2, frames * keep, units)
+    run(f"{cell.name}_forward", lengths, gates, *weights, out, *states.unbind())
+    return out, states
+
+
+class _Recurrence(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        run: _Run,
+        cell: Cell,
+        lengths: tuple[int, ...],
+        gates: Tensor,
+        *weights: Tensor,
+    ) -> Tensor:
+        out, states = _forward(run, cell, lengths, gates, weights, keep=True)
+        ctx.run, ctx.cell, ctx.lengths, ctx.gates = run, cell, lengths, gates.detach()
+        ctx.save_for_backward(states, *weights)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        states, *weights = ctx.saved_tensors
+        d_gates = torch.empty_like(ctx.gates)
+        arrays = ctx.gates, *weights, d_out, d_gates, *states.unbind()
+        ctx.run(f"{ctx.cell.name}_backward", ctx.lengths, *arrays)
+        # The nth recurrent matrix multiplies the nth state array.
+        networks, widths = weights[0].shape[0] // 2, [matrix.shape[2] for matrix in weights]
+        d_products = _by_network(d_gates.transpose(0, 1), networks).split_with_sizes(widths, 2)
+        pairs = zip(arrays[-2:], d_products, strict=False)
+        d_weights = (multiply(_by_network(state, networks).mT, d) for state, d in pairs)
+        return None, None, None, d_gates, *d_weights
+
+
+def _by_network(values: Tensor, networks: int) -> Tensor:
+    """From [2, frames, width] to [2 * networks, a network's frames, width]."""
+    if networks == 1:
+        return values
+    return values.unflatten(1, (networks, -1)).transpose(0, 1).flatten(0, 1)

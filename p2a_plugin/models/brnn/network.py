@@ -1,0 +1,117 @@
+"""Bidirectional gated recurrent networks from phones, or speech features, to articulators.
+
+Biasutto-Lervat and Ouni, "Phoneme-to-articulatory mapping using bidirectional gated RNN",
+Interspeech 2018.
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from p2a_plugin.models.brnn.kernels.cells import CELLS, Cell
+from p2a_plugin.models.brnn.kernels.linear import FrameLinear
+from p2a_plugin.models.brnn.kernels.recurrence import recur
+from p2a_plugin.models.network import check_count
+from p2a_plugin.models.sequence import SequenceNetwork
+
+# From [frames, 2, units] to [frames, width].
+MERGES: dict[str, Callable[[Tensor], Tensor]] = {
+    "concat": lambda states: states.flatten(1),
+    "sum": lambda states: states.sum(1),
+    "product": lambda states: states[:, 0] * states[:, 1],
+}
+
+
+class OneHotLinear(nn.Module):
+    """A linear layer on one-hot phones, done as a look-up.
+
+    Token 0 is a phone that training never saw. A row of its own would stay random, so it is fed
+    as an equal mix of the known phones.
+    """
+
+    def __init__(self, num_tokens: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(num_tokens - 1, width))
+        self.bias = nn.Parameter(torch.empty(width))
+
+    def forward(self, phones: Tensor) -> Tensor:
+        table = torch.cat([self.weight.mean(0, keepdim=True), self.weight]) + self.bias
+        return table.index_select(0, phones)
+
+
+class BidirectionalLayer(nn.Module):
+    def __init__(self, cell: Cell, projection: nn.Module, units: int) -> None:
+        super().__init__()
+        self.cell = cell
+        self.projection = projection
+        self.recurrent = nn.ParameterList(
+            torch.empty(2, units, gates * units) for gates in cell.gates_per_matrix
+        )
+        # The paper gives no initialisation. This is torch's for its own recurrent layers.
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -(units**-0.5), units**-0.5)
+
+    def forward(self, inputs: Tensor, lengths: Sequence[int]) -> Tensor:
+        projected = self.projection(inputs).view(inputs.shape[0], 2, -1)
+        return recur(self.cell, projected, list(self.recurrent), lengths)
+
+
+class BRNN(SequenceNetwork):
+    """`layers` bidirectional layers of `units` a direction, each merged, then a linear output.
+
+    With `front_units`, a feed-forward layer of that width comes first.
+    """
+
+    def __init__(
+        self,
+        num_channels: int,
+        num_tokens: int,
+        num_features: int,
+        cell: str = "gru",
+        layers: int = 2,
+        units: int = 128,
+        merge: str = "concat",
+        stride: int = 1,
+        front_units: int = 0,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+    ) -> None:
+        super().__init__(stride)
+        for key, name, choices in ("cell", cell, CELLS), ("merge", merge, MERGES):
+            if name not in choices:
+                raise ValueError(f"{key} must be one of {', '.join(choices)}, not {name!r}")
+        check_count("layers", layers, 16)
+        check_count("units", units, 2048)
+        for key, rate in ("dropout", dropout), ("input_dropout", input_dropout):
+            if not (isinstance(rate, int | float) and 0 <= rate < 1):
+                raise ValueError(f"{key} must be at least 0 and under 1, not {rate!r}")
+        if (input_dropout or front_units) and num_tokens:
+            raise ValueError("input_dropout and front_units need speech or phone_inputs")
+        self.front = None
+        if front_units:
+            check_count("front_units", front_units, 2048)
+            self.front, num_features = FrameLinear(num_features, front_units), front_units
+        self.merge, self.dropout, self.input_dropout = merge, dropout, input_dropout
+        merged = 2 * units if merge == "concat" else units
+        gates = 2 * sum(CELLS[cell].gates_per_matrix) * units
+        first = OneHotLinear(num_tokens, gates) if num_tokens else FrameLinear(num_features, gates)
+        projections = [first, *(FrameLinear(merged, gates) for _ in range(layers - 1))]
+        self.layers = nn.ModuleList(
+            BidirectionalLayer(CELLS[cell], projection, units) for projection in projections
+        )
+        self.output = FrameLinear(merged, num_channels)
+
+    def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
+        hidden = self._dropped(inputs, self.input_dropout)
+        if self.front:
+            hidden = self._dropped(nn.functional.gelu(self.front(hidden)), self.dropout)
+        for layer in self.layers:
+            hidden = self._dropped(MERGES[self.merge](layer(hidden, steps)), self.dropout)
+        return self.output(hidden)
+
+    def _dropped(self, values: Tensor, rate: float) -> Tensor:
+        if not (self.training and rate):
+            return values
+        # torch's own dropout draws its mask several times slower on a CPU.
+        return values * torch.rand_like(values).ge_(rate).div_(1 - rate)

@@ -1,0 +1,58 @@
+"""Trained models on disk: an experiment's config and weights, or the zip that packs both."""
+
+import io
+import pickle
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_yaml
+from p2a_plugin.formats.packed import Packed
+from p2a_plugin.models import Network
+from p2a_plugin.models.speaker import Speaker
+from p2a_plugin.models.spec import ModelSpec
+
+# Saved weights carry the name that ESPnet's wrapper gives the network. The rest is the trainer's.
+PREFIX = "network."
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    spec: ModelSpec
+    network: Network
+    # Only a packed model has one.
+    speaker: Speaker | None = None
+
+    @classmethod
+    def from_files(cls, config: Path, weights: Path) -> "TrainedModel":
+        spec = ModelSpec.from_config(read_yaml(config), config)
+        return cls._restore(spec, weights.read_bytes(), weights)
+
+    @classmethod
+    def from_packed(cls, path: Path) -> "TrainedModel":
+        packed = Packed.read(path)
+        model = cls._restore(ModelSpec.from_config(packed.config, path), packed.weights, path)
+        return replace(model, speaker=Speaker.from_json(packed.speaker, path))
+
+    @classmethod
+    def _restore(cls, spec: ModelSpec, weights: bytes, source: Path) -> "TrainedModel":
+        try:
+            state = dict(torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True))
+        except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError):
+            raise UserError(f"{source}: the weights are damaged, or more than tensors.") from None
+        network = spec.build_network(source)
+        own = {key.removeprefix(PREFIX): state[key] for key in state if key.startswith(PREFIX)}
+        try:
+            network.load_state_dict(own)
+        except RuntimeError as error:
+            raise UserError(f"{source}: the weights do not fit the config. {error}") from None
+        if not all(tensor.isfinite().all() for tensor in own.values()):
+            raise UserError(f"{source}: some weights are not finite.")
+        return cls(spec, network.eval())
+
+    def packed(self, speaker: Speaker) -> Packed:
+        weights = io.BytesIO()
+        torch.save(self.network.state_dict(prefix=PREFIX), weights)
+        return Packed(self.spec.as_config(), weights.getvalue(), speaker.as_json())

@@ -1,0 +1,1 @@
+"""Everything that is drawn: the report, the corpus check, animations and the model card."""

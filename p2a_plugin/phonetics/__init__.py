@@ -1,0 +1,1 @@
+"""Timed phones, phone sets, durations and articulatory measures."""

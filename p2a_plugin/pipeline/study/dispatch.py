@@ -1,0 +1,114 @@
+"""A whole study: prepare, hand the runs to workers, follow them, and report."""
+
+import logging
+import os
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import batched
+from subprocess import Popen
+
+from tqdm import tqdm
+
+from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import read_json, read_text, write_json
+from p2a_plugin.core.processes import started
+from p2a_plugin.core.threads import cores
+from p2a_plugin.pipeline.experiment import exclusively
+from p2a_plugin.pipeline.hardware import require_gpus
+from p2a_plugin.pipeline.study.layout import Layout
+from p2a_plugin.pipeline.study.plan import Run, Study
+from p2a_plugin.pipeline.study.prepare import Work, prepare
+from p2a_plugin.pipeline.study.report import write_report
+
+log = logging.getLogger(__name__)
+
+# Two programs a network, on the 132 multiprocessors of a large GPU.
+_MOST_SIDE_BY_SIDE = 64
+_CLUSTER_JOBS, _POLL_SECONDS = 16, 0.25
+
+
+def conduct(study: Study, layout: Layout, worker: Sequence[str], side_by_side: bool) -> None:
+    """`worker` is the command that starts one, up to the plan's file."""
+    runs = study.runs()
+    systems, folds = (
+        len({run.system for run in runs}),
+        f" x {study.folds} folds" * bool(study.folds),
+    )
+    log.info("%d runs: %d systems x %d seeds%s", len(runs), systems, study.seeds, folds)
+    if not layout.base.launcher:
+        require_gpus(layout.base.ngpu, f"--ngpu {layout.base.ngpu}")
+    with exclusively(layout.base):
+        work = prepare(layout, runs, study.folds)
+        log.info("%d are left to train", len(work))
+        if work:
+            _train(layout, _groups(work, side_by_side), worker)
+        finished = [run for run in runs if layout.result_file(run).exists()]
+        write_report(study, layout, runs)
+    if len(finished) < len(runs):
+        causes = defaultdict(list)
+        for run in runs:
+            if not layout.result_file(run).exists():
+                causes[_cause(layout, run)].append(run.title)
+        lines = [
+            f"{own[0]}" + f" and {len(own) - 1} more" * (len(own) > 1) + f": {n}"
+            for n, own in causes.items()
+        ]
+        failed = (
+            f"{len(runs) - len(finished)} of {len(runs)} runs failed. The same command retries."
+        )
+        raise UserError("\n".join([failed, *lines[:10]]))
+
+
+def _groups(work: Work, side_by_side: bool) -> list[Sequence[tuple[Run, str]]]:
+    if not side_by_side:
+        return [[each] for each in work]
+    seeds = defaultdict(list)
+    for run, key in work:
+        seeds[run.system, run.fold].append((run, key))
+    return [part for own in seeds.values() for part in batched(own, _MOST_SIDE_BY_SIDE)]
+
+
+def _train(layout: Layout, groups: list[Sequence[tuple[Run, str]]], worker: Sequence[str]) -> None:
+    recipe, plan = layout.base, layout.folder / "plan.json"
+    write_json(plan, [[(n.system, n.seed, n.fold, key) for n, key in group] for group in groups])
+    count = min(
+        recipe.nj or (_CLUSTER_JOBS if recipe.launcher else recipe.ngpu or cores()), len(groups)
+    )
+    # One thread a run, so that its result does not depend on how many workers there are.
+    variables = [{"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} for _ in range(count)]
+    if recipe.ngpu and not recipe.launcher:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        for number, own in enumerate(variables):
+            gpu = number % recipe.ngpu
+            own["CUDA_VISIBLE_DEVICES"] = visible[gpu] if visible[0] else str(gpu)
+    log.info("%d worker(s). Their log: %s", count, log_file := layout.folder / "workers.log")
+    command = [*recipe.launcher, *worker, str(plan)]
+    with started([(command, own) for own in variables], log_file) as workers:
+        _follow(layout, [run for group in groups for run, _ in group], workers)
+
+
+def _follow(layout: Layout, runs: list[Run], workers: Sequence[Popen[bytes]]) -> None:
+    start, done = time.monotonic(), 0
+    waiting = [(run, layout.result_file(run), layout.failure_file(run)) for run in runs]
+    while waiting:
+        abandoned = all(each.poll() is not None for each in workers)
+        for entry in [each for each in waiting if each[1].exists() or each[2].exists()]:
+            waiting.remove(entry)
+            (run, result, _), done = entry, done + 1
+            left = tqdm.format_interval((time.monotonic() - start) / done * len(waiting))
+            if result.exists():
+                outcome = f"valid {read_json(result)['valid']['rmse_mm']:.3f} mm"
+            else:
+                outcome = f"failed: {_cause(layout, run)}"
+            log.info("%d/%d  %s left  %s: %s", done, len(runs), left, run.title, outcome)
+        if abandoned:
+            return
+        time.sleep(max(_POLL_SECONDS, len(waiting) / 500))
+
+
+def _cause(layout: Layout, run: Run) -> str:
+    file = layout.failure_file(run)
+    return (
+        read_text(file) if file.exists() else f"no worker took it. See {layout.folder}/workers.log."
+    )

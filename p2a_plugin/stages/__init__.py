@@ -1,1 +1,0 @@
-"""What each stage of the recipe does, and when its output is out of date."""

@@ -1,1 +1,0 @@
-"""From English text to timed phones."""
