@@ -1,16 +1,17 @@
 """What `p2a predict` and `p2a say` write, and their options for it."""
 
 import argparse
+import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.files import read_lines, write_text
+from p2a_plugin.core.files import write_text
+from p2a_plugin.core.ownership import is_ours, remove, require_replaceable
 from p2a_plugin.formats.simulated import MARK, is_marked
 from p2a_plugin.formats.writers import WRITERS
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Articulator, Trajectories
 
 SIMULATED = "Simulated: the model learnt from a synthesiser, and shows no real speaker."
-_LEDGER = ".p2a_written"
 
 # An utterance's name, its columns' names, and their values [frames, columns].
 type Written = tuple[str, list[str], np.ndarray]
@@ -38,18 +38,26 @@ def add_output_options(parser: argparse.ArgumentParser, out: str | None = None) 
 class Outputs:
     args: argparse.Namespace
     model: "Articulator"
+    # The names of the files of this run.
+    written: set[str] = field(default_factory=set)
 
-    def claim(self, name: str) -> Path:
-        """A path to write. Recordings have the same names as predictions, and must not be lost."""
-        path = self.args.out / name
-        if name not in self._ours:
-            if path.exists():
-                raise UserError(f"{path} exists, and p2a did not write it. Give another --out.")
-            self.args.out.mkdir(parents=True, exist_ok=True)
-            with (self.args.out / _LEDGER).open("a", encoding="utf-8") as ledger:
-                ledger.write(f"{name}\n")
-            self._ours.add(name)
-        return path
+    def __post_init__(self) -> None:
+        """A folder is marked as simulated as a whole, so it must hold no one's recordings."""
+        out = self.args.out
+        if self.model.simulated and not is_marked(out):
+            if other := next(filter(_is_trajectory, out.glob("[!.]*")), None):
+                raise UserError(
+                    f"{other} is not simulated, and this model's predictions are. "
+                    "Give another --out."
+                )
+
+    def path(self, name: str) -> Path:
+        """Return where an output goes, and mark the folder before a simulated one is there."""
+        require_replaceable(self.args.out / name)
+        if self.model.simulated and not is_marked(self.args.out):
+            write_text(self.args.out / MARK, f"{SIMULATED}\n")
+        self.written.add(name)
+        return self.args.out / name
 
     def write(self, name: str, result: "Trajectories") -> Written:
         """Write one utterance's own files."""
@@ -63,7 +71,7 @@ class Outputs:
         columns |= result.measures() if self.args.measures else {}
         names, values = list(columns), np.column_stack(list(columns.values()))
         for suffix, write in (WRITERS[each] for each in self.args.format if each in WRITERS):
-            write(self.claim(name + suffix), names, values)
+            write(self.path(name + suffix), names, values)
         return name, names, values
 
     def finish(self, written: Iterable[Written]) -> int:
@@ -80,15 +88,15 @@ class Outputs:
         if "ark" in self.args.format:
             from p2a_plugin.formats.kaldi import write_matrices
 
-            self.claim("ema.ark")
-            write_matrices(self.claim("ema.scp"), matrices())
+            self.path("ema.ark")
+            write_matrices(self.path("ema.scp"), matrices())
         else:
             for _ in matrices():
                 pass
         if count and {"ark", "npy", "praat"} & set(self.args.format):
-            write_text(self.claim("channels"), "".join(f"{name}\n" for name in names))
-        if count and self.model.simulated and not is_marked(self.args.out):
-            write_text(self.claim(MARK), f"{SIMULATED}\n")
+            write_text(self.path("channels"), "".join(f"{name}\n" for name in names))
+        if count and not self.model.simulated and is_ours(self.args.out / MARK):
+            self._unmark()
         return count
 
     def animate(
@@ -104,9 +112,6 @@ class Outputs:
         from p2a_plugin.pages.animation.scene import Scene, read_trajectory
         from p2a_plugin.pages.animation.write import write_animation
 
-        ours = (
-            reference and reference.parent.samefile(self.args.out) and reference.name in self._ours
-        )
         scene = Scene.of(
             title,
             [SIMULATED] * self.model.simulated,
@@ -114,11 +119,18 @@ class Outputs:
             result.anatomy,
             result.labels,
             (audio, vars(self.args).get("channel")),
-            read_trajectory(reference) if reference and not ours else None,
+            read_trajectory(reference) if reference and not is_ours(reference) else None,
         )
-        write_animation(self.claim(f"{name}.{self.args.animate}"), scene)
+        write_animation(self.path(f"{name}.{self.args.animate}"), scene)
 
-    @cached_property
-    def _ours(self) -> set[str]:
-        ledger = self.args.out / _LEDGER
-        return set(read_lines(ledger)) if ledger.exists() else set()
+    def _unmark(self) -> None:
+        """The mark goes once real predictions have replaced every simulated one."""
+        held = filter(_is_trajectory, self.args.out.glob("[!.]*"))
+        if earlier := next((path for path in held if path.name not in self.written), None):
+            print(f"{self.args.out} stays marked {MARK}, for {earlier.name}.", file=sys.stderr)
+        else:
+            remove(self.args.out / MARK)
+
+
+def _is_trajectory(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".ema", ".pos", ".tsv", ".mat", ".npy", ".ark", ".sound")

@@ -30,7 +30,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
 
     outputs = Outputs(args, Articulator.from_pretrained(args.model))
     result = outputs.model.say(text, args.rate)
-    write_textgrid(outputs.claim(f"{name}.TextGrid"), result.labels)
+    write_textgrid(outputs.path(f"{name}.TextGrid"), result.labels)
     outputs.finish([outputs.write(name, result)])
     outputs.animate(name, text, result)
     print(*result.labels.phones)

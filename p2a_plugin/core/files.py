@@ -1,6 +1,5 @@
-"""Reading text, and writing any file so that it is whole or absent."""
+"""Reading text, and writing any file so that it is whole or absent and replaces only our own."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -13,10 +12,11 @@ import webencodings
 import yaml
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.ownership import file_digest, record_as_ours, require_replaceable
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, or what a byte order mark announces: Praat and Excel write UTF-16."""
+    """Decode UTF-8, or what a byte order mark announces: Praat and Excel write UTF-16."""
     try:
         return webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -24,7 +24,7 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines that are not blank, stripped."""
+    """Return the lines that are not blank, stripped."""
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
@@ -80,13 +80,19 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path}: not valid JSON: {error}") from None
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for an output. A file that is not p2a's own is never replaced."""
+    with atomically(path) as scratch:
+        yield scratch
+        digest = file_digest(scratch)
+        if not (path.is_file() and not path.is_symlink() and file_digest(path) == digest):
+            require_replaceable(path)
+        record_as_ours(path, digest)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomically(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
@@ -102,7 +108,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """The scratch files of processes that were killed within `replacing`."""
+    """Delete the scratch files of processes that were killed while they wrote."""
     for path in folder.glob(".*.part"):
         writer = path.stem.rpartition(".")[2]
         try:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from p2a_plugin.core.ownership import remove
 from p2a_plugin.core.records import Prediction
 from p2a_plugin.formats.data_folder import write_positions
 from p2a_plugin.formats.kaldi import write_matrices
@@ -17,7 +18,7 @@ def write_predictions(
 ) -> None:
     """All of `predictions` must come from one model."""
     for path in optional_files(folder):
-        path.unlink()
+        remove(path)
     write_positions(folder, channels, {name: each.ema for name, each in predictions.items()})
     if stds := {name: each.std for name, each in predictions.items() if each.std is not None}:
         write_matrices(folder / STD_TABLE, stds.items())
