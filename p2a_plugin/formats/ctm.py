@@ -17,7 +17,7 @@ _ROUNDING = 0.0101
 
 @cached_by_file
 def read_ctm(path: Path) -> dict[str, list[Segment]]:
-    """Each id's phones in the file's order, for `checked_segments`."""
+    """Return each id's phones in the file's order. They have yet to pass `checked_segments`."""
     utterances: dict[str, list[Segment]] = defaultdict(list)
     for where, words in label_rows(path):
         if len(words) not in (5, 6):

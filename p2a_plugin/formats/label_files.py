@@ -1,4 +1,4 @@
-"""A label file of any kind, by its suffix."""
+"""The choice of a label file's reader, by its suffix."""
 
 from pathlib import Path
 
@@ -10,13 +10,14 @@ from p2a_plugin.formats.textgrid import read_textgrid
 
 
 def read_label_file(path: Path, tier: str | None = None, name: str | None = None) -> list[Segment]:
-    """`name` picks an utterance from a CTM file of several."""
+    """Read timed phones. `tier` picks a TextGrid's tier, and `name` a CTM file's utterance."""
     if path.suffix.lower() == ".textgrid":
         return read_textgrid(path, tier)
     if path.suffix.lower() != ".ctm":
         return read_lab(path)
     utterances = read_ctm(path)
+    name = name or path.stem
     if name not in utterances and len(utterances) > 1:
-        raise UserError(f"{path}: holds {len(utterances)} utterances, and none of them is picked.")
-    name = name if name and name in utterances else next(iter(utterances))
+        raise UserError(f"{path}: holds {len(utterances)} utterances, and none has the id {name}.")
+    name = name if name in utterances else next(iter(utterances))
     return checked_segments(utterances[name], f"{path}, {name}")

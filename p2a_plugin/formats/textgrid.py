@@ -18,9 +18,16 @@ _PHONE_TIER = re.compile(r"(.* - )?(phones?|phonemes?|mau)", re.IGNORECASE)
 
 
 def read_textgrid(path: Path, tier: str | None = None) -> list[Segment]:
-    """The intervals of `tier`; by default of the tier called `phones`, or of the only one."""
+    """Read the intervals of `tier`: by default, the tier called `phones`, or the only one."""
+    with path.open("rb") as stream:
+        text = None if stream.read(12) == b"ooBinaryFile" else read_text(path)
+    if text is None or text.startswith('"Praat chronological'):
+        raise UserError(
+            f"{path}: a {'chronological' if text else 'binary'} TextGrid. Open it in Praat, and "
+            'save it with "Save as text file...".'
+        )
     try:
-        tiers = list(_interval_tiers(read_text(path)))
+        tiers = list(_interval_tiers(text))
     except ValueError as error:
         raise UserError(f"{path}: not a complete TextGrid in text form: {error}.") from None
     if tier is not None:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_lines
 from p2a_plugin.corpora.listing import LABEL_SUFFIXES, by_id, utterance_id, with_ctm_ids
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
+from p2a_plugin.formats.labels import is_transcript
 
 _LABELS = tuple(suffix for group in LABEL_SUFFIXES for suffix in group)
 _KINDS = "TextGrid, lab, CTM, WAV, FLAC or SPHERE"
@@ -21,34 +23,36 @@ class Input:
     audio: Path | None = None
 
     def beside(self, *suffixes: str) -> Path | None:
-        """A file of the same name next to this utterance's own."""
+        """Return a file of the same name next to this utterance's own, but no transcript."""
         stems = (path.parent / path.stem for path in (self.labels, self.audio) if path)
-        spellings = [n for suffix in suffixes for n in (suffix, suffix.upper(), suffix.lower())]
-        found = (Path(f"{stem}{suffix}") for stem in stems for suffix in spellings)
-        return next(filter(Path.is_file, found), None)
+        spellings = [form for usual in suffixes for form in (usual, usual.upper(), usual.lower())]
+        files = (Path(f"{stem}{suffix}") for stem in stems for suffix in spellings)
+        return next((file for file in files if file.is_file() and not is_transcript(file)), None)
 
 
 def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], list[str]]:
-    """A label file and an audio file of one id are one utterance. Also returns the faults."""
-    files: dict[str, dict[str, dict[Path, Path]]] = defaultdict(lambda: defaultdict(dict))
+    """Return the utterances and the faults. Labels and audio of one id are one utterance."""
+    files: dict[str, dict[Path, Path]] = defaultdict(dict)
     faults: list[str] = []
     for path in paths:
         try:
             for name, file in list(_named_files(path)):
-                kind = "audio" if file.suffix.lower() in AUDIO_SUFFIXES else "labels"
-                files[name][kind].setdefault(file.resolve(), file)
+                files[name].setdefault(file.resolve(), file)
         except UserError as error:
             faults.append(str(error))
     inputs = []
-    for name, kinds in files.items():
-        if twice := [list(each.values()) for each in kinds.values() if len(each) > 1]:
-            faults.append(f"{twice[0][0]} and {twice[0][1]} would both be written as {name}.")
+    for name, distinct in files.items():
+        # A transcript with nothing else stays, so that reading it says what is wrong.
+        own = list(distinct.values())
+        own = [file for file in own if len(own) == 1 or not is_transcript(file)] or own
+        audio = [file for file in own if file.suffix.lower() in AUDIO_SUFFIXES]
+        labels = [file for file in own if file not in audio]
+        if len(rivals := max(labels, audio, key=len)) > 1:
+            faults.append(f"{rivals[0]} and {rivals[1]} would both be written as {name}.")
         elif Path(name).name != name or name.startswith("."):
             faults.append(f"The id {name!r} cannot be a file's name.")
         else:
-            inputs.append(
-                Input(name, **{n: next(iter(each.values())) for n, each in kinds.items()})
-            )
+            inputs.append(Input(name, next(iter(labels), None), next(iter(audio), None)))
     return inputs, faults
 
 
@@ -59,7 +63,9 @@ def _named_files(path: Path) -> Iterator[tuple[str, Path]]:
         yield from _listed(path)
         return
     files = list(path.iterdir()) if path.is_dir() else [path]
-    labels = with_ctm_ids(next(filter(None, (by_id(files, *n) for n in LABEL_SUFFIXES)), {}))
+    kinds = [found for suffixes in LABEL_SUFFIXES if (found := by_id(files, *suffixes))]
+    timed = (kind for kind in kinds if not all(map(is_transcript, chain(*kind.values()))))
+    labels = with_ctm_ids(next(chain(timed, kinds), {}))
     audio = by_id(files, *AUDIO_SUFFIXES)
     if not labels and not audio:
         raise UserError(f"{path}: expected {_KINDS} files, a folder of them, or an scp.")
