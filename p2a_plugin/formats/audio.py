@@ -1,11 +1,13 @@
 """Audio files (WAV, FLAC, NIST SPHERE) as one channel at one rate."""
 
+import hashlib
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -23,6 +25,10 @@ AUDIO_SUFFIXES = ".wav", ".flac", ".sph"
 # Two microphones on one voice agree better than this. A laryngograph or a sync pulse does not.
 _SAME_SOUND = 0.9
 _BLOCK_SECONDS, _MOST_CHANNELS = 60, 64
+# Kaldi lets a segment end this long after its recording.
+_LONGEST_OVERSHOOT: Seconds = 0.5
+# A program that writes to a pipe cannot know the length, and declares about the largest there is.
+_UNKNOWN_WAV_BYTES, _UNKNOWN_FLAC_SAMPLES = 0x7FFF0000, 2**62
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Samples:
 
     @classmethod
     def of(cls, samples: np.ndarray, rate: int, source: object = "The samples") -> "Samples":
-        """From [samples] or [samples, channels], as floats within ±1 or as integers, unrounded."""
+        """Hold [samples] or [samples, channels] exactly, as floats within ±1 or as integers."""
         from scipy.io import wavfile
 
         fits = samples.ndim == 1 or samples.ndim == 2 and samples.shape[1] <= _MOST_CHANNELS
@@ -53,15 +59,38 @@ class Samples:
         return "The samples"
 
 
-type Audio = Path | Samples
+@dataclass(frozen=True)
+class Excerpt:
+    """A part of an audio file, which opens as a file of its own whose time 0 is `start`."""
+
+    path: Path
+    start: Seconds
+    # None stands for the end of the file.
+    end: Seconds | None = None
+
+    def open(self, mode: str) -> io.BytesIO:
+        with _decoded(self.path) as file:
+            rate, length = file.samplerate, file.frames / file.samplerate
+            end = length if self.end is None else self.end
+            if not 0 <= self.start < min(end, length) or end > length + _LONGEST_OVERSHOOT:
+                raise UserError(f"{self}: not within the recording, which lasts {length:.2f} s.")
+            first = file.seek(round(self.start * rate))
+            return Samples.of(file.read(round(end * rate) - first), rate, self).open(mode)
+
+    def __str__(self) -> str:
+        end = "its end" if self.end is None else f"{self.end:g} s"
+        return f"{self.path} from {self.start:g} s to {end}"
+
+
+type Audio = Path | Samples | Excerpt
 
 
 def read_audio(
     audio: Audio, channel: int | None = None, start: int = 0, stop: int | None = None
 ) -> np.ndarray:
-    """Float64 [samples] at SAMPLE_RATE, with no shift in time.
+    """Return float64 [samples] at SAMPLE_RATE, with no shift in time.
 
-    `channel` counts from 1. `start` and `stop` are whole seconds, so samples at any rate.
+    `channel` counts from 1. `start` and `stop` are whole seconds, so they fall on samples.
     """
     import soxr
 
@@ -73,7 +102,7 @@ def read_audio(
 
 
 def audio_power(audio: Audio, channel: int | None, frame_rate: int) -> np.ndarray:
-    """[frames] mean squares about the mean, from each frame's instant to the next."""
+    """Return [frames] mean squares about the mean, from each frame's instant to the next."""
     powers = []
     with _opened(audio) as file:
         rate = file.samplerate
@@ -95,25 +124,91 @@ def audio_channels(audio: Audio) -> int:
         return file.channels
 
 
+def audio_digest(audio: Audio) -> str:
+    """Return the SHA-256 of a file's bytes, or of an excerpt's own samples and their rate."""
+    with audio.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def write_audio(path: Path, samples: np.ndarray, rate: int, source: Path) -> None:
-    """Samples that came from `source`. The same samples give the same bytes."""
+    """Write a WAV file that depends only on the samples and rate. Errors name `source`."""
     with replacing(path) as scratch:
         scratch.write_bytes(Samples.of(samples, rate, source).wav)
 
 
 @contextmanager
 def _opened(audio: Audio) -> Iterator["soundfile.SoundFile"]:
+    """Open the audio of one utterance."""
+    with _decoded(audio) as file:
+        if file.frames > LONGEST_UTTERANCE * file.samplerate:
+            raise UserError(f"{audio}: longer than {LONGEST_UTTERANCE:g} seconds.")
+        yield file
+
+
+@contextmanager
+def _decoded(audio: Audio) -> Iterator["soundfile.SoundFile"]:
+    """Open audio of any length, and refuse it if it is empty or cut short."""
     import soundfile
 
     try:
-        with audio.open("rb") as stream, soundfile.SoundFile(stream) as file:
-            if not file.frames:
-                raise UserError(f"{audio}: no samples.")
-            if file.frames > LONGEST_UTTERANCE * file.samplerate:
-                raise UserError(f"{audio}: longer than {LONGEST_UTTERANCE:g} seconds.")
-            yield file
+        with audio.open("rb") as stream:
+            declared_share = _declared_share(stream)
+            stream.seek(0)
+            with soundfile.SoundFile(stream) as file:
+                _check_whole(file, declared_share, audio)
+                yield file
     except soundfile.LibsndfileError as error:
         raise UserError(f"{audio}: cannot be read as audio: {error.error_string}") from None
+
+
+def _check_whole(file: "soundfile.SoundFile", declared_share: float, audio: Audio) -> None:
+    import soundfile
+
+    if not file.frames:
+        raise UserError(f"{audio}: no samples.")
+    if file.frames > _UNKNOWN_FLAC_SAMPLES:
+        raise UserError(f"{audio}: its header gives no length. Encode it to a file, not a pipe.")
+    length = file.frames / file.samplerate
+    declared = length * declared_share
+    # In a pipe, sox estimates the length: to a sample, or from another program's placeholder.
+    if length + 1 / FRAME_RATE < declared <= LONGEST_UTTERANCE:
+        raise UserError(
+            f"{audio}: ends at {length:.2f} s, but its header says {declared:.2f} s. "
+            "The file is cut short."
+        )
+    if file.format == "FLAC":
+        try:
+            file.seek(file.frames - 1)
+            file.seek(0)
+        except soundfile.LibsndfileError:
+            raise UserError(
+                f"{audio}: ends before the {length:.2f} s that its header says. "
+                "The file is cut short or damaged."
+            ) from None
+
+
+def _declared_share(stream: IO[bytes]) -> float:
+    """Return the bytes of sound that a WAV or SPHERE header declares, over those that follow it.
+
+    libsndfile silently shortens these formats to what is there. 0 means that none are declared.
+    """
+    head, size = stream.read(1024), stream.seek(0, io.SEEK_END)
+    if sphere := re.match(rb"NIST_1A\s+(\d{1,9})\s", head):
+        fields = dict(re.findall(rb"(\w+) -\w+ (\d{1,18})\s", head))
+        samples = int(fields.get(b"sample_count", 0)) * int(fields.get(b"channel_count", 1))
+        return samples * int(fields.get(b"sample_n_bytes", 1)) / max(size - int(sphere[1]), 1)
+    if head.startswith((b"RIFF", b"RIFX", b"RF64")):
+        order: Literal["big", "little"] = "big" if head.startswith(b"RIFX") else "little"
+        stream.seek(12)
+        while len(chunk := stream.read(8)) == 8:
+            declared = int.from_bytes(chunk[4:], order)
+            if chunk.startswith(b"data"):
+                if head.startswith(b"RF64"):
+                    declared = int.from_bytes(head[28:36], order)
+                known = declared < _UNKNOWN_WAV_BYTES
+                return declared / max(size - stream.tell(), 1) if known else 0
+            stream.seek(declared + declared % 2, io.SEEK_CUR)
+    return 0
 
 
 def _read(file: "soundfile.SoundFile", count: int, audio: Audio) -> np.ndarray:
@@ -130,6 +225,7 @@ def _channel(samples: np.ndarray, channel: int, audio: Audio) -> np.ndarray:
 
 
 def _voice(samples: np.ndarray, channel: int | None, audio: Audio) -> np.ndarray:
+    """Return [samples]: the named channel, or the mean of those that are not silent."""
     if channel is not None or samples.shape[1] == 1 or not len(samples):
         return _channel(samples, channel or 1, audio)
     sounding = samples[:, np.ptp(samples, axis=0) > 0]
@@ -142,6 +238,7 @@ def _voice(samples: np.ndarray, channel: int | None, audio: Audio) -> np.ndarray
 
 
 def check_audio_covers(audio: Audio, length: Seconds, frames: int) -> None:
+    """Refuse audio that ends more than 0.1 s before `frames` frames at FRAME_RATE do."""
     if frames / FRAME_RATE - length > _LONGEST_PADDING:
         raise UserError(
             f"{audio}: ends at {length:.2f} s, but the speech in its "
