@@ -1,4 +1,4 @@
-"""Phones on a time line."""
+"""The timing of a phone sequence, from a speaker's duration model."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ _SLOWEST, _FASTEST = 0.25, 4.0
 
 
 def time_phones(phones: Sequence[str], durations: Durations, rate: float) -> list[Segment]:
-    """With a pause at both ends. `rate` 2 is twice the speaker's own tempo."""
+    """Time the phones in seconds, with a pause at both ends. `rate` 2 is twice as fast."""
     if not _SLOWEST <= rate <= _FASTEST:
         raise UserError(f"The rate must lie between {_SLOWEST:g} and {_FASTEST:g}, not {rate:g}.")
     lengths = iter(durations.frames(phones))

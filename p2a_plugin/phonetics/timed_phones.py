@@ -52,7 +52,7 @@ def to_frames(segments: Sequence[Segment], frame_count: int) -> TimedPhones:
 
 
 def speech_span(labels: TimedPhones) -> tuple[TimedPhones, slice]:
-    """The phones between the outer silences, and the frames that they cover."""
+    """Return the phones between the outer silences, and the frames that they cover."""
     spoken = [
         number
         for number, phone in enumerate(labels.phones)
@@ -65,7 +65,7 @@ def speech_span(labels: TimedPhones) -> tuple[TimedPhones, slice]:
 
 
 def stretches(labels: TimedPhones, longest_pause: int) -> list[slice]:
-    """The frames of speech, split at each pause of more frames than `longest_pause`."""
+    """Return the frames of speech, split at each pause of more frames than `longest_pause`."""
     found: list[slice] = []
     for phone, length, end in zip(labels.phones, labels.durations, labels.edges[1:], strict=True):
         if length and not is_silence(phone):
@@ -88,7 +88,7 @@ def trim_silence(utterance: Utterance) -> Utterance:
 
 
 def phone_set(labels: Iterable[TimedPhones]) -> set[str]:
-    """The phones that have a frame between the outer silences."""
+    """Return the phones that have a frame between the outer silences."""
     return {
         phone
         for speech, _ in map(speech_span, labels)
@@ -112,7 +112,7 @@ class Vocabulary:
         return np.array([self._numbers.get(phone, 0) for phone in phones], np.int64)
 
     def frames(self, labels: TimedPhones) -> np.ndarray:
-        """Int64 [frames]."""
+        """Return the token number of each frame, as int64 [frames]."""
         return self.numbers(labels.phones).repeat(labels.durations)
 
 

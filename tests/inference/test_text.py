@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import TimedPhones
@@ -7,7 +11,7 @@ from p2a_plugin.formats.labels import read_lab
 from p2a_plugin.inference.pronounce import pronounce
 from p2a_plugin.inference.text_timing import time_phones
 from p2a_plugin.phonetics.durations import Durations
-from tests.phone_sets import SETS
+from tests.phone_sets import AMERICAN_XSAMPA, SETS
 
 
 @pytest.mark.parametrize(
@@ -17,6 +21,9 @@ from tests.phone_sets import SETS
         ("demo", "DH AX HH AA T B ER D sil T UW K AA R Z HH IH R sil"),
         ("combilex", "D @ h Q t b @@ d sil t u k A z h I@ sil"),
         ("mocha", "dh @ h o t b @@ d sil t uu k aa z h i@ sil"),
+        ("timit", "dh ax hh aa tcl t bcl b er dcl d sil tcl t uw kcl k aa r z hh ih r sil"),
+        ("sampa_gb", "D @ h Q t b 3: d sil t u: k A: z h I@ sil"),
+        ("sampa_us", "D @ h A: t b 3` d sil t u: k A: R z h I R sil"),
     ],
 )
 def test_each_phone_set(name, expected):
@@ -42,6 +49,11 @@ def test_text_as_people_type_it():
     [
         ("...", SETS["demo"], "no word"),
         ("a 你好", SETS["demo"], "你好"),
+        ("...", SETS["mocha"], "no word"),
+        ("code 1e999", SETS["demo"], "'1e999'"),
+        ("only 1e-999999999 left", SETS["demo"], "'1e-999999999'"),
+        (f"pay ${'9' * 40} now", SETS["demo"], r"'\$999"),
+        ("a \udcff", SETS["demo"], "udcff"),
         ("she", ["i", "a"], "/ʃ/"),
     ],
 )
@@ -78,3 +90,29 @@ def test_context_beats_each_phones_mean_and_the_rate_scales_time():
     usual, fast = (time_phones(["a", "sil", "sil", "t", "sil"], model, rate) for rate in (1, 2))
     assert [each.phone for each in usual] == ["sil", "a", "sil", "t", "sil"]
     assert [2 * each.end for each in fast] == pytest.approx([each.end for each in usual])
+
+
+def test_american_xsampa_keeps_its_r_and_a_named_set_is_obeyed():
+    assert pronounce("her car, better", AMERICAN_XSAMPA) == "h 3` k A r\\ sil b E t @`".split()
+    assert pronounce("cat", ["k", "a", "{", "t"], "combilex") == ["k", "a", "t"]
+    assert pronounce("cat", ["k", "a", "{", "t"], "xsampa") == ["k", "{", "t"]
+
+
+@given(st.lists(st.sampled_from([*"019e.,-:/$£% <é\0", "9" * 20, "th", "pm", "May", "nan"])))
+def test_any_text_is_said_or_refused(pieces):
+    with suppress(UserError):
+        assert set(pronounce("".join(pieces), SETS["mocha"])) <= {"sil", *SETS["mocha"]}
+
+
+@pytest.mark.parametrize("phone", ["a", "rare"])
+def test_a_phone_of_a_minute_does_not_move_the_duration_model(phone):
+    train, valid = list(utterances(0, 30)), list(utterances(1, 10))
+    stretched, sentence = TimedPhones((phone,), (12000,)), ["t", "a", "d", "rare"]
+    expected = Durations.fit(train, valid).frames(sentence)
+    assert Durations.fit([*train, stretched], valid).frames(sentence) == expected
+    assert Durations.fit(train, [*valid, stretched]).frames(sentence) == expected
+
+
+def test_a_phone_that_is_always_long_is_learnt():
+    train = [*utterances(0, 30), *[TimedPhones(("a:",), (400,))] * 3]
+    assert Durations.fit(train, train).mean_frames["a:"] == 400
