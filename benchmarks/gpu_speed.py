@@ -13,9 +13,8 @@ import torch
 
 from p2a_plugin.models.brnn.network import BRNN
 from p2a_plugin.models.losses import squared as loss
-from p2a_plugin.models.stacked import Table, stack
 
-PHONES, CHANNELS, STEPS, ROUNDS, SEEDS = 50, 12, 10, 5, 50
+PHONES, CHANNELS, STEPS, ROUNDS = 50, 12, 10, 5
 
 
 def seconds_a_step(loss: Callable[[int], torch.Tensor], model: torch.nn.Module) -> float:
@@ -33,32 +32,31 @@ def seconds_a_step(loss: Callable[[int], torch.Tensor], model: torch.nn.Module) 
 
 
 def compare(cell: str, units: int, frames: int) -> None:
-    """Utterances last from a half to one and a half times `frames`."""
+    """Print both times, on utterances from a half to one and a half times `frames` long."""
     lengths = torch.linspace(frames / 2, 3 * frames / 2, STEPS).int().tolist()
     phones = [torch.randint(PHONES, (length,), device="cuda") for length in lengths]
     targets = [torch.randn(length, CHANNELS, device="cuda") for length in lengths]
-    one_hot = [torch.eye(PHONES, device="cuda")[each][:, None] for each in phones]
+    one_hot = [torch.eye(PHONES, device="cuda")[tokens][:, None] for tokens in phones]
     mm = torch.ones(CHANNELS, device="cuda")
 
     recurrent = getattr(torch.nn, cell.upper())(PHONES, units, 2, bidirectional=True)
     output = torch.nn.Linear(2 * units, CHANNELS)
     theirs = seconds_a_step(
-        lambda n: (output(recurrent(one_hot[n])[0][:, 0]) - targets[n]).square().sum(1).mean(),
+        lambda step: (
+            (output(recurrent(one_hot[step])[0][:, 0]) - targets[step]).square().sum(1).mean()
+        ),
         torch.nn.ModuleList([recurrent, output]).cuda(),
     )
-    one = BRNN(CHANNELS, PHONES, 0, cell, 2, units).cuda()
-    alone = seconds_a_step(
-        lambda n: loss(one(phones[n], [lengths[n]]), targets[n], [lengths[n]], mm).sum(), one
-    )
-    many = stack([BRNN(CHANNELS, PHONES, 0, cell, 2, units) for _ in range(SEEDS)]).cuda()
-    table = Table.of(list(zip(phones, targets, strict=True)), 1, "cuda")
-    together = seconds_a_step(
-        lambda n: loss(*table.run(many, [(n + k) % STEPS for k in range(SEEDS)]), mm).sum(), many
+    brnn = BRNN(CHANNELS, PHONES, 0, cell, 2, units).cuda()
+    ours = seconds_a_step(
+        lambda step: loss(
+            brnn(phones[step], [lengths[step]]), targets[step], [lengths[step]], mm
+        ).sum(),
+        brnn,
     )
     print(
         f"2 x {units} {cell.upper()}, {frames} frames: cuDNN {1000 * theirs:.1f} ms; "
-        f"one model {1000 * alone:.1f} ms, ratio {theirs / alone:.2f}; "
-        f"{SEEDS} seeds {1000 * together:.1f} ms, ratio {SEEDS * theirs / together:.1f}"
+        f"ours {1000 * ours:.1f} ms, ratio {theirs / ours:.2f}"
     )
 
 
@@ -66,7 +64,7 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     print(torch.cuda.get_device_name())
     for cell in "gru", "lstm":
-        for units, frames in (128, 600), (128, 200), (128, 3000), (32, 600), (224, 600):
+        for units, frames in (128, 600), (128, 200), (128, 3000), (32, 600), (64, 600), (224, 600):
             compare(cell, units, frames)
 
 

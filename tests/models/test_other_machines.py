@@ -17,7 +17,7 @@ def test_the_loops_hold_without_avx512_and_with_nowhere_to_keep_them(tmp_path):
     shutil.copytree(ROOT / "p2a_plugin", tmp_path / "p2a_plugin", ignore=ignored)
     for blocked in tmp_path / "p2a_plugin/models/brnn/kernels/__pycache__", tmp_path / "home":
         blocked.touch()
-    shutil.copy(ROOT / "tests/kernels/test_linear.py", tmp_path)
+    shutil.copy(ROOT / "tests/models/test_linear.py", tmp_path)
     program = """
 import torch, test_linear as tests
 from p2a_plugin.models.tmdn import generation

@@ -10,6 +10,7 @@ from p2a_plugin.models.brnn.kernels import recurrence
 from p2a_plugin.models.brnn.kernels.cells import CELLS
 from p2a_plugin.models.brnn.kernels.compiled import recur_compiled
 from p2a_plugin.models.brnn.kernels.plain import recur_plain
+from p2a_plugin.models.brnn.kernels.torch_lstm import recur_torch_lstm
 
 forms = pytest.mark.parametrize("form", [recur_compiled, recur_plain])
 cells = pytest.mark.parametrize("cell", CELLS.values(), ids=CELLS)
@@ -74,6 +75,39 @@ def test_error_does_not_grow_over_a_long_utterance(cell):
     actual = output_and_gradients(recur_compiled, cell, *layer, [1500])
     for ours, exact in zip(actual, expected, strict=True):
         assert (ours - exact).abs().max() < 1e-5 * exact.abs().max()
+
+
+@given(
+    units=st.sampled_from([1, 5, 70]),
+    lengths=st.lists(st.integers(0, 9), min_size=1, max_size=8).filter(any),
+)
+def test_the_form_for_cudnn_has_the_values_and_gradients_of_our_loops(units, lengths):
+    cell, layer = CELLS["lstm"], random_layer(CELLS["lstm"], units, lengths)
+    expected = output_and_gradients(recur_compiled, cell, *layer, lengths)
+    actual = output_and_gradients(recur_torch_lstm, cell, *layer, lengths)
+    torch.testing.assert_close(actual, expected, atol=3e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+def test_the_form_for_cudnn_predicts_each_utterance_as_if_alone(device):
+    cell, lengths, settings = CELLS["lstm"], [30, 7, 50], torch.backends.cudnn.rnn
+    projected, (recurrent,) = random_layer(cell, 128, lengths)
+    precision = settings.fp32_precision
+    with torch.inference_mode():
+        states = recur_torch_lstm(cell, projected.to(device), [recurrent.to(device)], lengths)
+    torch.testing.assert_close(states.cpu(), equations(cell, projected, [recurrent], lengths))
+    assert settings.fp32_precision == precision
+
+
+def test_on_a_gpu_an_lstm_takes_cudnn_where_that_is_faster(monkeypatch):
+    def forms_of(name):
+        return [recurrence.fastest_form(CELLS[name], size, "cuda") for size in (32, 128, 224, 257)]
+
+    monkeypatch.setattr(recurrence, "_HAS_TRITON", True)
+    assert forms_of("lstm") == [recur_compiled, recur_torch_lstm] * 2
+    assert forms_of("gru") == [recur_compiled] * 3 + [recur_plain]
+    monkeypatch.setattr(recurrence, "_HAS_TRITON", False)
+    assert forms_of("lstm") == [recur_torch_lstm] * 4
 
 
 @forms

@@ -27,7 +27,7 @@ _VARIANCE = 3 * _LANES
 def generate(
     weights: Array, means: Array, variances: Array, lengths: Sequence[int], iterations: int = 100
 ) -> Array:
-    """Float64 positions [channels, frames].
+    """Return the most likely positions, float64 [channels, frames], in the unit of the means.
 
     Args:
         weights: [channels, mixtures, frames]. Utterances lie end to end.
@@ -43,7 +43,7 @@ def generate(
     if min(lengths) < 1:
         raise ValueError(f"every utterance needs a frame, but the lengths are {lengths}")
     weights, means, variances = (
-        np.ascontiguousarray(each, np.float64) for each in (weights, means, variances)
+        np.ascontiguousarray(array, np.float64) for array in (weights, means, variances)
     )
     starts = np.cumsum([0, *lengths], dtype=np.int64)
     positions = np.empty((len(weights), sum(lengths)))
@@ -53,21 +53,28 @@ def generate(
 
 @kernel
 def _generate_all(
-    starts: Array, weights: Array, means: Array, variances: Array, iterations: int, out: Array
-) -> None:
-    groups = -(-len(weights) // _LANES)
-    for task in prange(groups * (starts.size - 1)):
-        utterance, group = divmod(np.int64(task), groups)
-        c = slice(group * _LANES, (group + 1) * _LANES)
-        first, end = starts[utterance], starts[utterance + 1]
-        _generate_group(weights[c], means[c], variances[c], first, iterations, out[c, first:end])
+    threaded: bool, starts: Array, weights: Array, means: Array, variances: Array,
+    iterations: int, out: Array,
+) -> None:  # fmt: skip
+    tasks = -(-len(weights) // _LANES) * (starts.size - 1)
+    if threaded:
+        for task in prange(tasks):
+            _generate_task(np.int64(task), starts, weights, means, variances, iterations, out)
+    else:
+        for index in range(tasks):
+            _generate_task(np.int64(index), starts, weights, means, variances, iterations, out)
 
 
 @njit(error_model="numpy")
-def _generate_group(
-    weights: Array, means: Array, variances: Array, first: int, iterations: int, out: Array
-) -> None:
-    """One utterance of up to _LANES channels. Each stops on its own, as it would alone."""
+def _generate_task(
+    task: int, starts: Array, weights: Array, means: Array, variances: Array,
+    iterations: int, positions: Array,
+) -> None:  # fmt: skip
+    """Generate one utterance of up to _LANES channels. Each channel stops as it would alone."""
+    utterance, group = divmod(task, -(-len(weights) // _LANES))
+    first, channels = starts[utterance], slice(group * _LANES, (group + 1) * _LANES)
+    weights, means, variances = weights[channels], means[channels], variances[channels]
+    out = positions[channels, first : starts[utterance + 1]]
     lanes, frames = out.shape
     rows = np.ones((frames, 2 * _VARIANCE))
     for lane in range(lanes):
@@ -78,18 +85,21 @@ def _generate_group(
     if weights.shape[1] == 1:
         return
 
-    tables = [_tabulate(weights[n], means[n], variances[n], first, frames) for n in range(lanes)]
+    tables = [
+        _tabulate(weights[lane], means[lane], variances[lane], first, frames)
+        for lane in range(lanes)
+    ]
     before, climbing = np.full(lanes, -np.inf), np.ones(lanes, np.bool_)
     for _ in range(iterations):
-        for n in np.flatnonzero(climbing):
-            likelihood = _expect(tables[n], out[n], rows, int(n))
-            climbing[n] = likelihood - before[n] >= _TOLERANCE * frames
-            before[n] = likelihood
+        for lane in np.flatnonzero(climbing):
+            likelihood = _expect(tables[lane], out[lane], rows, int(lane))
+            climbing[lane] = likelihood - before[lane] >= _TOLERANCE * frames
+            before[lane] = likelihood
         if not climbing.any():
             return
         _solve(rows)
-        for n in np.flatnonzero(climbing):
-            _copy_column(rows, int(n), out[n])
+        for lane in np.flatnonzero(climbing):
+            _copy_column(rows, int(lane), out[lane])
 
 
 @njit(inline="always")
@@ -120,7 +130,7 @@ def _start(
 
 @njit(error_model="numpy")
 def _tabulate(weights: Array, means: Array, variances: Array, first: int, frames: int) -> Array:
-    """[frames, mixtures, 7]: three means, three precisions, and the log of the peak's height."""
+    """Return [frames, mixtures, 7]: three means, three precisions, and the peak's log height."""
     table = np.empty((frames, len(weights), 7))
     for t in range(frames):
         for k in range(len(weights)):
@@ -180,41 +190,43 @@ def _solve(rows: Array) -> None:
     # With v = x[t] - x[t-1], all that lies before t costs a (x[t] - m)^2 + b (v - g - h x[t])^2.
     # The state holds a, a m, b, g, h, and k = 1 - h, because that difference would cancel.
     state = np.zeros(6 * _LANES)
-    for n in range(_LANES):
-        state[2 * _LANES + n], state[3 * _LANES + n] = (
-            _precision(rows[0, _VARIANCE + n]),
-            -rows[0, n],
+    for lane in range(_LANES):
+        state[2 * _LANES + lane], state[3 * _LANES + lane] = (
+            _precision(rows[0, _VARIANCE + lane]),
+            -rows[0, lane],
         )
-        state[4 * _LANES + n] = 1
+        state[4 * _LANES + lane] = 1
     for t in range(1, frames - 1):
         _eliminate(rows[t], state)
-    for n in range(_LANES):
-        last = _precision(rows[-1, _VARIANCE + n])
-        x = (state[_LANES + n] + last * rows[-1, n]) / (state[n] + last)
-        rows[-1, n], state[n] = x, state[3 * _LANES + n] + state[4 * _LANES + n] * x
+    for lane in range(_LANES):
+        last = _precision(rows[-1, _VARIANCE + lane])
+        x = (state[_LANES + lane] + last * rows[-1, lane]) / (state[lane] + last)
+        rows[-1, lane], state[lane] = x, state[3 * _LANES + lane] + state[4 * _LANES + lane] * x
     for t in range(frames - 2, -1, -1):
-        for n in range(_LANES):
-            x, u = rows[t + 1, n] - state[n], state[n]
-            state[n] = rows[t, n] + rows[t, _LANES + n] * x + rows[t, 2 * _LANES + n] * u
-            rows[t, n] = x
+        for lane in range(_LANES):
+            x, u = rows[t + 1, lane] - state[lane], state[lane]
+            state[lane] = (
+                rows[t, lane] + rows[t, _LANES + lane] * x + rows[t, 2 * _LANES + lane] * u
+            )
+            rows[t, lane] = x
 
 
 @njit(inline="always", error_model="numpy")
 def _eliminate(row: Array, state: Array) -> None:
     """Move the state past one frame, and leave in `row` how to find that frame's v again."""
     # The count is _LANES. Given that constant, the compiler unrolls the loop and drops the vectors.
-    for n in range(row.size // 6):
-        own = _precision(row[_VARIANCE + n])
-        a, am = state[n] + own, state[_LANES + n] + own * row[n]
-        b, g = state[2 * _LANES + n], state[3 * _LANES + n]
-        h, k = state[4 * _LANES + n], state[5 * _LANES + n]
+    for lane in range(row.size // 6):
+        own = _precision(row[_VARIANCE + lane])
+        a, am = state[lane] + own, state[_LANES + lane] + own * row[lane]
+        b, g = state[2 * _LANES + lane], state[3 * _LANES + lane]
+        h, k = state[4 * _LANES + lane], state[5 * _LANES + lane]
         # Three terms pull on v: the past, and the two windows, through the next step u.
-        q, two_steps = _precision(row[_VARIANCE + _LANES + n]) / 4, 2 * row[_LANES + n]
-        r, bend = _precision(row[_VARIANCE + 2 * _LANES + n]), row[2 * _LANES + n]
+        q, two_steps = _precision(row[_VARIANCE + _LANES + lane]) / 4, 2 * row[_LANES + lane]
+        r, bend = _precision(row[_VARIANCE + 2 * _LANES + lane]), row[2 * _LANES + lane]
         share = 1 / (b + q + r)
         # v as a constant, plus multiples of x[t] and of u.
-        row[n] = (b * g + q * two_steps - r * bend) * share
-        row[_LANES + n], row[2 * _LANES + n] = b * h * share, (r - q) * share
+        row[lane] = (b * g + q * two_steps - r * bend) * share
+        row[_LANES + lane], row[2 * _LANES + lane] = b * h * share, (r - q) * share
         # Without v, each pair of the three leaves a term. With y = x[t+1], the cost is
         # w1 (k u + h y - e1)^2 + w2 (j u - h y - e2)^2 + w3 (2 u - e3)^2 + a (y - u - m)^2.
         w1, w2, w3, j = b * q * share, b * r * share, q * r * share, 1 + h
@@ -226,7 +238,11 @@ def _eliminate(row: Array, state: Array) -> None:
         pulled = 2 * h * (w1 * w2 * (j * e1 - k * e2) + w1 * w3 * (2 * e1 - k * e3))
         pulled += 2 * h * w2 * w3 * (j * e3 - 2 * e2)
         pulled += am * (w1 * k + w2 * j + 4 * w3) + a * (w1 * e1 + w2 * e2 + 2 * w3 * e3)
-        state[n], state[_LANES + n], state[2 * _LANES + n] = pull * share, pulled * share, b
-        state[3 * _LANES + n] = (w1 * k * e1 + w2 * j * e2 + 2 * w3 * e3 - am) * share
-        state[4 * _LANES + n] = (a + h * (w2 * j - w1 * k)) * share
-        state[5 * _LANES + n] = (w1 * k + w2 * j + 4 * w3) * share
+        state[lane], state[_LANES + lane], state[2 * _LANES + lane] = (
+            pull * share,
+            pulled * share,
+            b,
+        )
+        state[3 * _LANES + lane] = (w1 * k * e1 + w2 * j * e2 + 2 * w3 * e3 - am) * share
+        state[4 * _LANES + lane] = (a + h * (w2 * j - w1 * k)) * share
+        state[5 * _LANES + lane] = (w1 * k + w2 * j + 4 * w3) * share

@@ -19,7 +19,7 @@ class Cell:
 
 
 def _gru_step(projected: Tensor, state: State, weights: Sequence[Tensor]) -> State:
-    """Equation 4, gates z, r, n. The reset gate acts before the product, unlike torch's."""
+    """Apply equation 4, with gates z, r, n. Unlike torch's, the reset precedes the product."""
     (h, unused), (w_zr, w_n) = state, weights
     x_zr, x_n = projected.split(w_zr.shape[2], -1)
     z, r = torch.sigmoid(x_zr + h @ w_zr).chunk(2, -1)
@@ -27,7 +27,7 @@ def _gru_step(projected: Tensor, state: State, weights: Sequence[Tensor]) -> Sta
 
 
 def _lstm_step(projected: Tensor, state: State, weights: Sequence[Tensor]) -> State:
-    """Equation 3, gates i, f, o, n."""
+    """Apply equation 3, with gates i, f, o, n."""
     (h, memory), (w,) = state, weights
     i, f, o, n = (projected + h @ w).chunk(4, -1)
     memory = torch.sigmoid(f) * memory + torch.sigmoid(i) * torch.tanh(n)

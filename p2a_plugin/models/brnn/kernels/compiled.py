@@ -15,7 +15,7 @@ from torch.autograd.function import once_differentiable
 
 from p2a_plugin.models.brnn.kernels import numba_loops
 from p2a_plugin.models.brnn.kernels.cells import Cell
-from p2a_plugin.models.brnn.kernels.launch import launch, thread_count
+from p2a_plugin.models.brnn.kernels.launch import launch
 from p2a_plugin.models.brnn.kernels.linear import multiply
 
 type _Run = Callable[..., None]
@@ -24,7 +24,7 @@ type _Run = Callable[..., None]
 def recur_compiled(
     cell: Cell, projected: Tensor, weights: Sequence[Tensor], lengths: Sequence[int]
 ) -> Tensor:
-    """See `recurrence.recur`."""
+    """Compute `recurrence.recur` with numba's loops on a CPU, or with Triton's on a GPU."""
     run = _run_numba if projected.is_cpu else _run_triton
     layer = run, cell, tuple(lengths), projected.contiguous()
     if torch.is_grad_enabled():
@@ -34,33 +34,33 @@ def recur_compiled(
 
 
 def _run_numba(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
-    tasks = _tasks(lengths, len(tensors[1]) // 2, thread_count())
-    held, (_, kept, units) = [each.contiguous() for each in tensors], tensors[-1].shape
+    tasks, (_, kept, units) = _tasks(lengths, torch.get_num_threads()), tensors[-1].shape
+    held = [tensor.contiguous() for tensor in tensors]
     launch(getattr(numba_loops, loop), tasks, tuple(map(Tensor.data_ptr, held)), units, kept)
 
 
 @lru_cache(4)
-def _tasks(lengths: tuple[int, ...], networks: int, threads: int) -> np.ndarray:
-    """See `numba_loops`. Utterances of like length share a task, once every thread has one."""
+def _tasks(lengths: tuple[int, ...], threads: int) -> np.ndarray:
+    """Plan `numba_loops`' tasks. Utterances of like length share one, once every thread has one."""
     lanes = min(numba_loops.LANES, max(2 * len(lengths) // threads, 1))
     starts, tasks = [0, *accumulate(lengths)], []
-    for network, own in enumerate(batched(range(len(lengths)), len(lengths) // networks)):
-        for group in batched(sorted(own, key=lengths.__getitem__, reverse=True), lanes):
-            for d in 0, 1:
-                used = [(2 * network + d, d, starts[n + d] - d, lengths[n]) for n in group]
-                tasks.append(used + [(0, 0, 0, 0)] * (numba_loops.LANES - len(used)))
+    for group in batched(sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True), lanes):
+        for backward in 0, 1:
+            used = [(backward, starts[row + backward] - backward, lengths[row]) for row in group]
+            tasks.append(used + [(0, 0, 0)] * (numba_loops.LANES - len(used)))
     # Each thread takes one run of tasks, so the long and the short ones are dealt out in turn.
     return np.array([task for thread in range(threads) for task in tasks[thread::threads]])
 
 
 def _run_triton(loop: str, lengths: tuple[int, ...], *tensors: Tensor) -> None:
-    from p2a_plugin.kernels import triton_loops  # torch brings Triton only on Linux
+    # Only torch's CUDA build for Linux brings Triton.
+    from p2a_plugin.models.brnn.kernels import triton_loops
 
     if loop.endswith("backward"):
         # The weights, which come between the gates and four other arrays, go in transposed.
         tensors = tensors[0], *(matrix.mT for matrix in tensors[1:-4]), *tensors[-4:]
     starts = _starts(lengths, tensors[0].device)
-    triton_loops.launch(getattr(triton_loops, loop), starts, [n.contiguous() for n in tensors])
+    triton_loops.launch(getattr(triton_loops, loop), starts, list(map(Tensor.contiguous, tensors)))
 
 
 @lru_cache(4)
@@ -105,15 +105,6 @@ class _Recurrence(torch.autograd.Function):
         arrays = ctx.gates, *weights, d_out, d_gates, *states.unbind()
         ctx.run(f"{ctx.cell.name}_backward", ctx.lengths, *arrays)
         # The nth recurrent matrix multiplies the nth state array.
-        networks, widths = weights[0].shape[0] // 2, [matrix.shape[2] for matrix in weights]
-        d_products = _by_network(d_gates.transpose(0, 1), networks).split_with_sizes(widths, 2)
-        pairs = zip(arrays[-2:], d_products, strict=False)
-        d_weights = (multiply(_by_network(state, networks).mT, d) for state, d in pairs)
-        return None, None, None, d_gates, *d_weights
-
-
-def _by_network(values: Tensor, networks: int) -> Tensor:
-    """From [2, frames, width] to [2 * networks, a network's frames, width]."""
-    if networks == 1:
-        return values
-    return values.unflatten(1, (networks, -1)).transpose(0, 1).flatten(0, 1)
+        widths = [matrix.shape[2] for matrix in weights]
+        pairs = zip(arrays[-2:], d_gates.transpose(0, 1).split_with_sizes(widths, 2), strict=False)
+        return None, None, None, d_gates, *(multiply(state.mT, d_gate) for state, d_gate in pairs)

@@ -15,7 +15,7 @@ from p2a_plugin.models.brnn.kernels.launch import launch
 
 
 class FrameLinear(torch.nn.Linear):
-    """[frames, in_features] to [frames, out_features]."""
+    """A linear layer from [frames, in_features] to [frames, out_features]."""
 
     def forward(self, frames: Tensor) -> Tensor:
         if not frames.is_cpu:
@@ -26,16 +26,16 @@ class FrameLinear(torch.nn.Linear):
 
 
 def multiply(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left @ right + bias, for two matrices or two equal batches of them. It has no gradient."""
+    """Return left @ right + bias, with no gradient, for two matrices or equal batches of them."""
     tensors = (left, right) if bias is None else (left, right, bias)
-    if not all(each.is_cpu and each.dtype == torch.float32 for each in tensors):
+    if not all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors):
         return left @ right if bias is None else left @ right + bias
     *batch, rows, inputs = left.shape
     columns = right.shape[-1]
     # The compiled loop checks no index.
     fits = len(batch) < 2 and right.shape == (*batch, inputs, columns)
     if not fits or (bias is not None and bias.shape != (columns,)):
-        raise ValueError(f"cannot multiply and add {[tuple(each.shape) for each in tensors]}")
+        raise ValueError(f"cannot multiply and add {[tuple(tensor.shape) for tensor in tensors]}")
     out = torch.empty(*batch, rows, columns, dtype=torch.float32)
     if 1 not in right.stride()[-2:]:
         right = right.contiguous()

@@ -1,17 +1,17 @@
-"""The loops over time, compiled.
+"""The GRU's and the LSTM's loops over time, compiled for a CPU.
 
 Utterances lie end to end. Reading the recurrent weights is what takes the time, so a task runs one
 direction of up to LANES utterances at once. Each writes only its own frames, and every sum is taken
 in one order, so results depend neither on the batch nor on the threads. The loops are given the
 addresses of C-ordered float32 arrays; H is the number of units.
 
-    tasks            [tasks, LANES, 4] int64    each lane's weights, direction, first frame in that
+    tasks            [tasks, LANES, 3] int64    each lane's direction, first frame in that
                                                 direction, and length. The longest lane is first
     gates, d_gates   [frames, 2, blocks * H]    the input's share of each gate on entry to a
                                                 forward loop, and the gates' values on return
     out, d_out       [frames, 2, H]
     state arrays     [2, kept, H]               what the backward pass needs: all frames, or none
-    weights          [2 * networks, in, out]
+    weights          [2, in, out]
 """
 
 import numpy as np
@@ -50,7 +50,7 @@ _SLOTS = 7
 
 @inline
 def tanh(x: Vector) -> Vector:
-    """Lambert's continued fraction, cut at 11 terms."""
+    """Approximate tanh by 11 terms of Lambert's continued fraction."""
     x = clip(x, 8)
     s = x * x
     p = 13749310575 + s * (1964187225 + s * (64324260 + s * (675675 + s * (2145 + s))))
@@ -86,13 +86,13 @@ def _packed(panels: Pointer, weights: Pointer, inputs: int, outputs: int, turned
 
 @helper
 def _scratch(size: int) -> Array:
-    """Room for the lanes' rows, and for any cell's weights."""
+    """Allocate room for the lanes' working rows and for either cell's packed weights."""
     return room((LANES + 1) * _SLOTS * rounded_up(size, FLOATS) + 4 * rounded_up(size, PANEL) ** 2)
 
 
 @helper
 def _rows(scratch: Array, size: int) -> tuple[Pointer, int, Pointer, Pointer]:
-    """The lanes' rows at 0, a slot's width, a row of zeros, and the room for weights."""
+    """Return the lanes' zeroed rows, a slot's width, a row of zeros, and the room for weights."""
     slot = rounded_up(size, FLOATS)
     scratch[: (LANES + 1) * _SLOTS * slot + 16] = 0
     zeros = start_of(scratch) + LANES * _SLOTS * slot
@@ -104,7 +104,7 @@ def _product(
     out: Pointer, start: Pointer, start_step: int, left: Pointer, panels: Pointer,
     lanes: int, row: int, inputs: int, outputs: int, step: int,
 ) -> None:  # fmt: skip
-    """Each lane's out = start + left @ weights."""
+    """Set each lane's out = start + left @ weights."""
     for done in range(0, outputs, PANEL):
         # To and fro, so that a step starts with the panel that is still in the nearest cache.
         j = rounded_up(outputs, PANEL) - PANEL - done if step % 2 else done
@@ -114,24 +114,24 @@ def _product(
 
 @inline
 def _running(task: Array, step: int) -> int:
-    """How many lanes have a frame at this step."""
+    """Count the lanes that have a frame at this step."""
     count = 0
     for lane in range(LANES):
-        count += step < task[lane, 3]
+        count += step < task[lane, 2]
     return count
 
 
 @inline
 def _place(task: Array, lane: int, step: int, size: int, kept: int) -> tuple[int, int]:
-    """Where a lane's frame lies in `out`, and in a state array."""
-    d = task[lane, 1]
-    frame = task[lane, 2] + step * (1 - 2 * d)
+    """Return the offsets, in floats, of a lane's frame in `out` and in a state array."""
+    d = task[lane, 0]
+    frame = task[lane, 1] + step * (1 - 2 * d)
     return (2 * frame + d) * size, (d * kept + frame) * size
 
 
 @inline
 def _take(source: Pointer, count: int, ahead: int) -> Vector:
-    """Load, and send for what a later step needs: the weights keep it out of the near caches."""
+    """Load a vector, and prefetch a later step's, which the weights keep out of the near caches."""
     prefetch(source + 2 * ahead)
     return load(source, count)
 
@@ -140,11 +140,11 @@ def _take(source: Pointer, count: int, ahead: int) -> Vector:
 def _gru_forward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
     gates, w_zr, w_n, out, before, reset = pointers(addresses)
     rows, slot, zeros, p_zr = _rows(scratch, size)
-    own, row, ahead = task[0, 0] * size * size, _SLOTS * slot, (2 - 4 * task[0, 1]) * 3 * size
-    p_n = _packed(p_zr, w_zr + 2 * own, size, 2 * size, False)
-    _packed(p_n, w_n + own, size, size, False)
+    offset, row, ahead = task[0, 0] * size * size, _SLOTS * slot, (2 - 4 * task[0, 0]) * 3 * size
+    p_n = _packed(p_zr, w_zr + 2 * offset, size, 2 * size, False)
+    _packed(p_n, w_n + offset, size, size, False)
     hs, hrs, zs, sums = rows, rows + slot, rows + 2 * slot, rows + 3 * slot
-    for step in range(task[0, 3]):
+    for step in range(task[0, 2]):
         lanes = _running(task, step)
         _product(sums, zeros, 0, hs, p_zr, lanes, row, size, 2 * size, step)
         for lane in range(lanes):
@@ -178,11 +178,11 @@ def _gru_forward(task: Array, addresses: Addresses, size: int, kept: int, scratc
 def _gru_backward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
     gates, w_zr, w_n, d_out, d_gates, before, _ = pointers(addresses)
     rows, slot, zeros, p_zr = _rows(scratch, size)
-    own, row, ahead = task[0, 0] * size * size, _SLOTS * slot, (2 * task[0, 1] - 1) * size
-    p_n = _packed(p_zr, w_zr + 2 * own, 2 * size, size, True)
-    _packed(p_n, w_n + own, size, size, True)
+    offset, row, ahead = task[0, 0] * size * size, _SLOTS * slot, (2 * task[0, 0] - 1) * size
+    p_n = _packed(p_zr, w_zr + 2 * offset, 2 * size, size, True)
+    _packed(p_n, w_n + offset, size, size, True)
     dhs, dhrs, dns, dzrs = rows, rows + slot, rows + 2 * slot, rows + 3 * slot
-    for step in range(task[0, 3] - 1, -1, -1):
+    for step in range(task[0, 2] - 1, -1, -1):
         lanes = _running(task, step)
         for lane in range(lanes):
             t, state = _place(task, lane, step, size, kept)
@@ -217,10 +217,10 @@ def _gru_backward(task: Array, addresses: Addresses, size: int, kept: int, scrat
 def _lstm_forward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
     gates, w, out, before, memory_before = pointers(addresses)
     rows, slot, zeros, panels = _rows(scratch, size)
-    row, ahead = _SLOTS * slot, (2 - 4 * task[0, 1]) * 4 * size
+    row, ahead = _SLOTS * slot, (2 - 4 * task[0, 0]) * 4 * size
     _packed(panels, w + task[0, 0] * 4 * size * size, size, 4 * size, False)
     hs, cs, sums = rows, rows + slot, rows + 2 * slot
-    for step in range(task[0, 3]):
+    for step in range(task[0, 2]):
         lanes = _running(task, step)
         _product(sums, zeros, 0, hs, panels, lanes, row, size, 4 * size, step)
         for lane in range(lanes):
@@ -250,10 +250,10 @@ def _lstm_forward(task: Array, addresses: Addresses, size: int, kept: int, scrat
 def _lstm_backward(task: Array, addresses: Addresses, size: int, kept: int, scratch: Array) -> None:
     gates, w, d_out, d_gates, _, memory_before = pointers(addresses)
     rows, slot, zeros, panels = _rows(scratch, size)
-    row, ahead = _SLOTS * slot, (2 * task[0, 1] - 1) * size
+    row, ahead = _SLOTS * slot, (2 * task[0, 0] - 1) * size
     _packed(panels, w + task[0, 0] * 4 * size * size, 4 * size, size, True)
     dhs, dcs, das = rows, rows + slot, rows + 2 * slot
-    for step in range(task[0, 3] - 1, -1, -1):
+    for step in range(task[0, 2] - 1, -1, -1):
         lanes = _running(task, step)
         for lane in range(lanes):
             t, state = _place(task, lane, step, size, kept)
@@ -277,24 +277,40 @@ def _lstm_backward(task: Array, addresses: Addresses, size: int, kept: int, scra
 
 
 @kernel
-def gru_forward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
-    for n in prange(len(tasks)):
-        _gru_forward(tasks[n], addresses, size, kept, _scratch(size))
+def gru_forward(threaded: bool, tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
+    if threaded:
+        for index in prange(len(tasks)):
+            _gru_forward(tasks[index], addresses, size, kept, _scratch(size))
+    else:
+        for index in range(len(tasks)):
+            _gru_forward(tasks[index], addresses, size, kept, _scratch(size))
 
 
 @kernel
-def gru_backward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
-    for n in prange(len(tasks)):
-        _gru_backward(tasks[n], addresses, size, kept, _scratch(size))
+def gru_backward(threaded: bool, tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
+    if threaded:
+        for index in prange(len(tasks)):
+            _gru_backward(tasks[index], addresses, size, kept, _scratch(size))
+    else:
+        for index in range(len(tasks)):
+            _gru_backward(tasks[index], addresses, size, kept, _scratch(size))
 
 
 @kernel
-def lstm_forward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
-    for n in prange(len(tasks)):
-        _lstm_forward(tasks[n], addresses, size, kept, _scratch(size))
+def lstm_forward(threaded: bool, tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
+    if threaded:
+        for index in prange(len(tasks)):
+            _lstm_forward(tasks[index], addresses, size, kept, _scratch(size))
+    else:
+        for index in range(len(tasks)):
+            _lstm_forward(tasks[index], addresses, size, kept, _scratch(size))
 
 
 @kernel
-def lstm_backward(tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
-    for n in prange(len(tasks)):
-        _lstm_backward(tasks[n], addresses, size, kept, _scratch(size))
+def lstm_backward(threaded: bool, tasks: Array, addresses: Addresses, size: int, kept: int) -> None:
+    if threaded:
+        for index in prange(len(tasks)):
+            _lstm_backward(tasks[index], addresses, size, kept, _scratch(size))
+    else:
+        for index in range(len(tasks)):
+            _lstm_backward(tasks[index], addresses, size, kept, _scratch(size))

@@ -41,7 +41,7 @@ def rounded_up(count: int, unit: int) -> int:
 
 @inline
 def room(floats: int) -> np.ndarray:
-    """For `start_of`. It is freed after its last use, so pass it to the function that points in."""
+    """Allocate scratch memory. numba frees it after its last use, so pass it on as an array."""
     return np.empty(floats + _CACHE_LINE // 4, np.float32)
 
 
@@ -71,9 +71,9 @@ _N = types.int64
 
 @vectors.instruction(types.void, POINTER, _N, POINTER, _N, POINTER, _N, _N, POINTER, _N, _N, _N)
 def _tile(code: Any, *arguments: Any) -> None:
-    """In LLVM's own instructions, once for each count of rows, to keep the sums in registers."""
+    """Emit `tile` in LLVM's instructions for each count of rows, to keep the sums in registers."""
     out, out_step, start, start_step, left, step, input_step, panel, rows, inputs, width = arguments
-    columns = [INDEX(n * FLOATS) for n in range(_VECTORS)]
+    columns = [INDEX(vector * FLOATS) for vector in range(_VECTORS)]
 
     def at(base: Any, row: Any, row_step: Any, column: Any) -> Any:
         return code.gep(base, [code.add(code.mul(row, row_step), column)])
@@ -104,7 +104,7 @@ def tile(
     out: Pointer, out_step: int, start: Pointer, start_step: int,
     left: Pointer, step: int, input_step: int, panel: Pointer, rows: int, inputs: int, width: int,
 ) -> None:  # fmt: skip
-    """out = start + left @ panel, for at most ROWS rows and the first `width` columns."""
+    """Set out = start + left @ panel, for at most ROWS rows and the first `width` columns."""
     _tile(out, out_step, start, start_step, left, step, input_step, panel, rows, inputs, width)
 
 
@@ -126,15 +126,17 @@ def _multiply_task(
         count = min(inputs - k, _TASK_INPUTS)
         pack(panel, right + k * down, down, across, count, width)
         for row in range(chunk * share, min((chunk + 1) * share, rows), ROWS):
-            own, given = out + row * columns, left + row * step + k * input_step
-            start, start_step = (own, columns) if k else (biases, 0)
+            target, source = out + row * columns, left + row * step + k * input_step
+            start, start_step = (target, columns) if k else (biases, 0)
             size = min(rows - row, ROWS), count, width
-            tile(own, columns, start, start_step, given, step, input_step, panel, *size)
+            tile(target, columns, start, start_step, source, step, input_step, panel, *size)
 
 
 @kernel
-def multiply(addresses: tuple[int, ...], shape: tuple[int, ...], steps: tuple[int, ...]) -> None:
-    """out = left @ right + bias.
+def multiply(
+    threaded: bool, addresses: tuple[int, ...], shape: tuple[int, ...], steps: tuple[int, ...]
+) -> None:
+    """Set out = left @ right + bias.
 
     Args:
         addresses: of a C-ordered out, left, right, and bias or else 0.
@@ -144,5 +146,10 @@ def multiply(addresses: tuple[int, ...], shape: tuple[int, ...], steps: tuple[in
     matrices, rows, inputs, columns = shape
     chunks = -(-rows // _TASK_ROWS)
     sizes = (rows, inputs, columns, chunks) + steps
-    for task in prange(matrices * chunks * -(-columns // PANEL)):
-        _multiply_task(np.int64(task), addresses, sizes, room((_TASK_INPUTS + 1) * PANEL))
+    tasks, floats = matrices * chunks * -(-columns // PANEL), (_TASK_INPUTS + 1) * PANEL
+    if threaded:
+        for task in prange(tasks):
+            _multiply_task(np.int64(task), addresses, sizes, room(floats))
+    else:
+        for index in range(tasks):
+            _multiply_task(np.int64(index), addresses, sizes, room(floats))

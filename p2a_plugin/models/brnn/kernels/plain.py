@@ -1,7 +1,6 @@
 """The recurrence as a loop of torch operations, for any device and any precision."""
 
 from collections.abc import Sequence
-from itertools import batched
 
 import torch
 from torch import Tensor
@@ -12,12 +11,7 @@ from p2a_plugin.models.brnn.kernels.cells import Cell
 def recur_plain(
     cell: Cell, projected: Tensor, weights: Sequence[Tensor], lengths: Sequence[int]
 ) -> Tensor:
-    """See `recurrence.recur`."""
-    if (networks := len(weights[0]) // 2) > 1:
-        own_weights = zip(*(matrix.split(2) for matrix in weights), strict=True)
-        own_lengths = batched(lengths, len(lengths) // networks)
-        shares = zip(projected.chunk(networks), own_weights, own_lengths, strict=True)
-        return torch.cat([recur_plain(cell, *share) for share in shares])
+    """Compute `recurrence.recur` one step at a time."""
     sizes = torch.tensor(lengths, device=projected.device)
     utterance = torch.repeat_interleave(sizes)
     elapsed = (

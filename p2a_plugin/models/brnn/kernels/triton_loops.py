@@ -14,18 +14,16 @@ from triton.language import tensor as Value
 # Three blocks of this size fill a multiprocessor's registers.
 _WIDEST_KEPT = 128
 # Each utterance's length would otherwise compile a kernel of its own kind.
-_kernel = triton.jit(do_not_specialize=["frames", "sharing"])
+_kernel = triton.jit(do_not_specialize=["frames"])
 
 
 def launch(kernel: Any, starts: Tensor, tensors: list[Tensor]) -> None:
-    """The second tensor holds weights, and the last is a state array, [2, frames, H]."""
+    """Run a kernel over all utterances. The last tensor must be a state array, [2, frames, H]."""
     _, frames, units = tensors[-1].shape
     block = triton.next_power_of_2(units)
     keep = block <= _WIDEST_KEPT
     warps = min(8 if keep else 16, max(1, block // 8))
-    programs = 2 * (len(starts) - 1)
-    sizes = frames, programs // len(tensors[1]), units, block, keep
-    kernel[(programs,)](starts, *tensors, *sizes, num_warps=warps)
+    kernel[(2 * (len(starts) - 1),)](starts, *tensors, frames, units, block, keep, num_warps=warps)
 
 
 @triton.jit
@@ -34,12 +32,12 @@ def _tanh(x: Value) -> Value:
 
 
 @triton.jit
-def _walk(starts: Value, sharing: Value, RETRACE: tl.constexpr) -> tuple[Value, ...]:
-    """This program's direction, weights, first frame and step, and how many frames it has."""
+def _walk(starts: Value, RETRACE: tl.constexpr) -> tuple[Value, ...]:
+    """Return this program's direction, first frame, step (1 or -1) and number of frames."""
     utterance, d = tl.program_id(0) // 2, tl.program_id(0) % 2
     first, end = tl.load(starts + utterance), tl.load(starts + utterance + 1)
-    back, own = d ^ RETRACE, utterance // sharing * 2 + d
-    return d, own, first + back * (end - 1 - first), 1 - 2 * back, end - first
+    back = d ^ RETRACE
+    return d, first + back * (end - 1 - first), 1 - 2 * back, end - first
 
 
 @triton.jit
@@ -54,7 +52,7 @@ def _put(row: Value, values: Value, H: tl.constexpr, B: tl.constexpr) -> None:
 
 @triton.jit
 def _square(corner: Value, stride: Value, H: tl.constexpr, B: tl.constexpr) -> Value:
-    """One gate's [inputs, outputs] block of a matrix whose rows are `stride` apart."""
+    """Load one gate's [inputs, outputs] block of a matrix whose rows are `stride` apart."""
     i, j = tl.arange(0, B)[:, None], tl.arange(0, B)[None, :]
     return tl.load(corner + i * stride + j, (i < H) & (j < H), 0.0)
 
@@ -63,7 +61,7 @@ def _square(corner: Value, stride: Value, H: tl.constexpr, B: tl.constexpr) -> V
 def _keep(
     corner: Value, stride: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr
 ) -> Value:
-    """The block itself if it stays in registers, and else where to find it."""
+    """Return the block itself if it stays in registers, and else its address."""
     if KEEP:
         return _square(corner, stride, H, B)
     else:  # noqa: RET505  # Triton needs the branch
@@ -81,12 +79,12 @@ def _times(
 @_kernel
 def gru_forward(
     starts: Value, gates: Value, w_zr: Value, w_n: Value, out: Value, before: Value, reset: Value,
-    frames: Value, sharing: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
+    frames: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
 ) -> None:  # fmt: skip
-    d, own, t, step, left = _walk(starts, sharing, 0)
-    w_z = _keep(w_zr + own * 2 * H * H, 2 * H, H, B, KEEP)
-    w_r = _keep(w_zr + own * 2 * H * H + H, 2 * H, H, B, KEEP)
-    w_h = _keep(w_n + own * H * H, H, H, B, KEEP)
+    d, t, step, left = _walk(starts, 0)
+    w_z = _keep(w_zr + d * 2 * H * H, 2 * H, H, B, KEEP)
+    w_r = _keep(w_zr + d * 2 * H * H + H, 2 * H, H, B, KEEP)
+    w_h = _keep(w_n + d * H * H, H, H, B, KEEP)
     h = tl.zeros([B], tl.float32)
     while left > 0:
         g, state = gates + (2 * t + d) * 3 * H, (d * frames + t) * H
@@ -110,12 +108,12 @@ def gru_forward(
 def gru_backward(
     starts: Value, gates: Value, w_zr: Value, w_n: Value, d_out: Value, d_gates: Value,
     before: Value, _reset: Value,
-    frames: Value, sharing: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
+    frames: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
 ) -> None:  # fmt: skip
-    d, own, t, step, left = _walk(starts, sharing, 1)
-    w_z = _keep(w_zr + own * 2 * H * H, H, H, B, KEEP)
-    w_r = _keep(w_zr + (own * 2 + 1) * H * H, H, H, B, KEEP)
-    w_h = _keep(w_n + own * H * H, H, H, B, KEEP)
+    d, t, step, left = _walk(starts, 1)
+    w_z = _keep(w_zr + d * 2 * H * H, H, H, B, KEEP)
+    w_r = _keep(w_zr + (d * 2 + 1) * H * H, H, H, B, KEEP)
+    w_h = _keep(w_n + d * H * H, H, H, B, KEEP)
     dh = tl.zeros([B], tl.float32)
     while left > 0:
         g, dg = gates + (2 * t + d) * 3 * H, d_gates + (2 * t + d) * 3 * H
@@ -135,10 +133,10 @@ def gru_backward(
 @_kernel
 def lstm_forward(
     starts: Value, gates: Value, w: Value, out: Value, before: Value, memory_before: Value,
-    frames: Value, sharing: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
+    frames: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
 ) -> None:  # fmt: skip
-    d, own, t, step, left = _walk(starts, sharing, 0)
-    w += own * 4 * H * H
+    d, t, step, left = _walk(starts, 0)
+    w += d * 4 * H * H
     w_i, w_f = _keep(w, 4 * H, H, B, KEEP), _keep(w + H, 4 * H, H, B, KEEP)
     w_o = _keep(w + 2 * H, 4 * H, H, B, KEEP)
     h, c = tl.zeros([B], tl.float32), tl.zeros([B], tl.float32)
@@ -168,10 +166,10 @@ def lstm_forward(
 def lstm_backward(
     starts: Value, gates: Value, w: Value, d_out: Value, d_gates: Value,
     _before: Value, memory_before: Value,
-    frames: Value, sharing: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
+    frames: Value, H: tl.constexpr, B: tl.constexpr, KEEP: tl.constexpr,
 ) -> None:  # fmt: skip
-    d, own, t, step, left = _walk(starts, sharing, 1)
-    w += own * 4 * H * H
+    d, t, step, left = _walk(starts, 1)
+    w += d * 4 * H * H
     w_i, w_f = _keep(w, H, H, B, KEEP), _keep(w + H * H, H, H, B, KEEP)
     w_o = _keep(w + 2 * H * H, H, H, B, KEEP)
     dh, dc = tl.zeros([B], tl.float32), tl.zeros([B], tl.float32)

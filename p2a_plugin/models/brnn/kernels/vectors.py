@@ -44,7 +44,7 @@ register_model(_PointerType)(
 
 
 def instruction(result: Any, *takes: Any) -> Callable[[Callable[..., Any]], Any]:
-    """A function for compiled code, from one that emits LLVM instructions to a builder."""
+    """Make a function for compiled code from one that emits LLVM instructions to a builder."""
 
     def define(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, code: Any, _signature: Any, arguments: Any) -> Any:
@@ -62,7 +62,7 @@ def emit_spread(code: Any, value: Any) -> Any:
 
 
 def emit_load(code: Any, source: Any, count: Any = None) -> Any:
-    """The first `count` floats, and then zeros. Memory after them is not touched."""
+    """Load the first `count` floats, and fill with zeros. Memory after them is not touched."""
     source = code.bitcast(source, REGISTER.as_pointer())
     if count is None:
         return code.load(source, align=4)
@@ -105,7 +105,7 @@ def _mask(code: Any, count: Any) -> Any:
 
 
 def _call(code: Any, name: str, result: Any, arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [each.type for each in arguments])
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return code.call(cgutils.get_or_insert_function(code.module, kind, f"llvm.{name}"), arguments)
 
 
@@ -119,11 +119,11 @@ def pointer(code: Any, address: Any) -> Any:
 
 
 def _pointers(_context: Any, addresses: Any) -> Any:
-    """A tuple of them."""
+    """Turn a tuple of addresses into a tuple of pointers."""
 
     def generate(_context: Any, code: Any, _signature: Any, arguments: Any) -> Any:
-        each = cgutils.unpack_tuple(code, arguments[0])
-        return cgutils.pack_array(code, [code.inttoptr(n, FLOAT.as_pointer()) for n in each])
+        values = cgutils.unpack_tuple(code, arguments[0])
+        return cgutils.pack_array(code, [code.inttoptr(at, FLOAT.as_pointer()) for at in values])
 
     return types.UniTuple(POINTER, len(addresses))(addresses), generate
 
@@ -133,13 +133,13 @@ pointers: Any = intrinsic(_pointers)
 
 @instruction(types.void, POINTER)
 def prefetch(code: Any, source: Any) -> None:
-    """Harmless at any address."""
+    """Ask for memory to be brought into the cache. Any address is safe."""
     _call(code, "prefetch.p0", ir.VoidType(), (source, _SMALL(0), _SMALL(3), _SMALL(1)))
 
 
 @instruction(VECTOR, VECTOR, types.float32)
 def clip(code: Any, vector: Any, limit: Any) -> Any:
-    """To between -limit and limit. NaN stays."""
+    """Clip every value to between -limit and limit. NaN stays NaN."""
     for comparison, bound in (">", limit), ("<", code.fneg(limit)):
         bounds = emit_spread(code, bound)
         vector = code.select(code.fcmp_ordered(comparison, vector, bounds), bounds, vector)
@@ -168,7 +168,7 @@ def transpose(
 
 
 def _define(operation: Any, name: str) -> None:
-    """Between two vectors, or a vector and a number."""
+    """Define an arithmetic operator between two vectors, or a vector and a number."""
 
     def result(left: Any, right: Any) -> Any:
         return VECTOR if VECTOR in (left, right) else None
