@@ -25,12 +25,12 @@ def speed_up_linears(model: torch.nn.Module) -> None:
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """left @ right for two matrices, with no gradient. Each new shape costs a compilation."""
+    """Return left @ right for two matrices, with no gradient. Each new shape is compiled anew."""
     return _linear(left, right.T) if _suits_onednn(left) else left @ right
 
 
 def tanh_of_product(left: Tensor, right: Tensor) -> Tensor:
-    """See `product`. oneDNN applies the tanh while each block is still in registers."""
+    """Return tanh(left @ right). oneDNN applies the tanh while a block is still in registers."""
     return _linear(left, right.T, then="tanh") if _suits_onednn(left) else (left @ right).tanh_()
 
 
@@ -41,5 +41,5 @@ def _suits_onednn(matrix: Tensor) -> bool:
 def _linear(
     inputs: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none"
 ) -> Tensor:
-    """inputs @ weight.T + bias."""
+    """Return inputs @ weight.T + bias, through the activation that `then` names."""
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, then, [], "")

@@ -1,4 +1,4 @@
-"""A packed model on this machine, from its file, folder, URL or Hugging Face id."""
+"""Finding a packed model by its file, folder, URL or Hugging Face id."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ _HUB_ID = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]*/\w[\w.-]*)(?:@(\S
 
 
 def locate(source: str | Path) -> Path:
-    """A zip, or a folder that holds its files. Downloads stay in Hugging Face's cache."""
+    """Return the model's zip or unpacked folder. Downloads stay in Hugging Face's cache."""
     name, path = str(source), Path(source).expanduser()
     if path.is_dir() and not (path / packed.META).exists():
         return _zip_of_experiment(path)

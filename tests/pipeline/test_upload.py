@@ -1,10 +1,13 @@
 """huggingface_hub reads its address and its cache as it loads, so each step is a process."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
+import zipfile
 
+import numpy as np
 import pytest
 from huggingface_hub import ModelCard
 
@@ -16,7 +19,7 @@ def hub(tmp_path):
     with Hub() as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
 
-        def run(*words, token=TOKEN):
+        def run(*words, token=TOKEN, protocol="xet"):
             variables = {
                 key: value for key, value in os.environ.items() if not key.startswith("HF_")
             }
@@ -26,7 +29,7 @@ def hub(tmp_path):
                 "HF_TOKEN": token,
             }
             variables |= {
-                "HF_HUB_DISABLE_XET": "1",
+                "HF_HUB_DISABLE_XET": str(int(protocol != "xet")),
                 "HF_HUB_DISABLE_TELEMETRY": "1",
                 "NO_PROXY": "*",
             }
@@ -56,7 +59,8 @@ def upload(workspace, *options):
 def test_upload_then_load_by_id(hub, finished, workspace):
     assert "uploaded, private" in hub.run(*upload(finished, "--corpus_licence", "CC <BY>"))
     files = hub.files["lab/model"]
-    assert hub.private == {"lab/model": True}
+    assert hub.private == {"lab/model": True} and hub.protocol == "xet"
+    assert files["model.pth"] == zipfile.Path(finished.packed, "model.pth").read_bytes()
     assert set(files) == {"README.md", "meta.yaml", "config.yaml", "model.pth", "speaker.json"}
     assert not any(str(finished.root.parent).encode() in each for each in files.values())
     card, rmse = (
@@ -90,6 +94,28 @@ def test_nothing_goes_to_a_public_repository_unasked_or_with_a_wrong_token(hub, 
     assert "uploaded, public" in hub.run(
         *upload(finished, "--hf_public", "true", "--corpus_licence", "CC0")
     )
+
+
+@pytest.mark.parametrize("protocol", ["xet", "lfs"])
+def test_a_failed_transfer_gives_its_cause_and_a_second_try_succeeds(hub, tmp_path, protocol):
+    program = """if True:
+        import pathlib, sys
+        from p2a_plugin.core import hub
+        files = {"model.pth": pathlib.Path(sys.argv[1]).read_bytes(), "meta.yaml": b"{}"}
+        try:
+            hub.commit_files(hub.open_repository("lab/model", True)[0], files, "Upload")
+        except hub.UserError as error:
+            print("Error:", error)
+    """
+    weights = np.random.default_rng(0).normal(size=100_000).astype(np.float32).tobytes()
+    (tmp_path / "weights").write_bytes(weights)
+    hub.refuses_weights = True
+    shown = hub.run("-c", program, tmp_path / "weights", protocol=protocol)
+    assert re.search("Error: Uploading to lab/model failed: .*403", shown)
+    assert "secret" not in shown and not hub.files["lab/model"]
+    hub.refuses_weights = False
+    assert "Error" not in hub.run("-c", program, tmp_path / "weights", protocol=protocol)
+    assert hub.files["lab/model"]["model.pth"] == weights and hub.protocol == protocol
 
 
 def test_a_model_by_url(hub, finished, tmp_path):

@@ -2,10 +2,10 @@
 
 import logging
 
-from huggingface_hub import CommitOperationAdd, HfApi, get_token
+from huggingface_hub import get_token
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.hub import hub_errors
+from p2a_plugin.core.hub import commit_files, open_repository
 from p2a_plugin.corpora.origin import Origin
 from p2a_plugin.pages.model_card import LICENCES, model_card
 from p2a_plugin.pipeline.products import Products
@@ -28,14 +28,7 @@ def run(recipe: Recipe) -> None:
     licence = recipe.corpus_licence or LICENCES.get(origin.corpus if origin else "")
     if recipe.hf_public and not licence:
         raise UserError("A public model must state its corpus's terms: --corpus_licence TEXT.")
-    hub, private = HfApi(), not recipe.hf_public
-    with hub_errors(f"Uploading to {recipe.hf_repo}"):
-        name = hub.create_repo(recipe.hf_repo, private=private, exist_ok=True).repo_id
-        is_private = hub.model_info(name).private
-        if private and not is_private:
-            raise UserError(f"{name} is public. Add --hf_public true, or name another repository.")
-        card = model_card(name, results, packed.config, licence)
-        files = packed.files() | {"README.md": card.encode()}
-        additions = [CommitOperationAdd(path, content) for path, content in files.items()]
-        hub.create_commit(name, additions, commit_message=f"Upload {recipe.tag}")
-    log.info("%s/%s: uploaded, %s", hub.endpoint, name, "private" if is_private else "public")
+    name, is_private = open_repository(recipe.hf_repo, private=not recipe.hf_public)
+    card = model_card(name, results, packed.config, licence)
+    url = commit_files(name, packed.files() | {"README.md": card.encode()}, f"Upload {recipe.tag}")
+    log.info("%s: uploaded, %s", url, "private" if is_private else "public")
