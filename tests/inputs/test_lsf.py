@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -88,3 +91,15 @@ def test_loudness_moves_only_the_gain():
     change = (lsf.lsf(voice / 10) - lsf.lsf(voice))[10:-10]
     np.testing.assert_allclose(change[:, :40], 0, atol=2e-3)
     np.testing.assert_allclose(change[:, 40], -np.log(10), atol=2e-3)
+
+
+def test_without_pyworld_only_the_analysis_fails_and_says_what_to_install():
+    program = """if True:
+        import sys
+        sys.modules["pyworld"] = None
+        from p2a_plugin.inputs.frontends import lsf
+        lsf.lsf([0.0])
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "UserError: `frontend: lsf` needs pyworld" in done.stderr
+    assert done.stderr.endswith(f"{sys.executable} -m pip install pyworld\n")

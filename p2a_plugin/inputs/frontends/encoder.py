@@ -1,6 +1,7 @@
 """The hidden states of a frozen speech encoder: Whisper, wav2vec 2.0, HuBERT or WavLM."""
 
 import hashlib
+import inspect
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,12 +19,12 @@ from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.core.windows import join, windows
 from p2a_plugin.formats.audio import SAMPLE_RATE
 
-# Frames of ours in each of an encoder's.
+# An encoder's frame lasts 20 ms, which is this many of ours.
 STRIDE = 4
 _HOP = STRIDE * SAMPLE_RATE // FRAME_RATE
 # The sample on which each kind centres its first frame.
 _CENTRES = {"whisper": 0, "wav2vec2": 200, "hubert": 200, "wavlm": 200}
-# In its frames. States also encode their place in the chunk, so a chunk is a sentence long.
+# Both count an encoder's frames. States also encode their place, so a chunk is a sentence long.
 _CHUNK, _OVERLAP = 350, 100
 _LOCAL = "sha256:"
 FOLDER_VARIABLE = "P2A_ENCODER"
@@ -31,7 +32,9 @@ FOLDER_VARIABLE = "P2A_ENCODER"
 
 @dataclass(frozen=True)
 class Encoder:
-    # On the Hugging Face Hub, or a folder.
+    """The encoder that a config names, and the layers whose states are the features."""
+
+    # An id on the Hugging Face Hub, or a folder.
     name: str
     # Counted from 1. Their states lie side by side in a row of features.
     layers: tuple[int, ...]
@@ -39,7 +42,7 @@ class Encoder:
     revision: str | None = None
 
     def pinned(self) -> "Encoder":
-        """With the revision that is used now, so that later ones change nothing."""
+        """Return this encoder at its present revision, so that later revisions change nothing."""
         if (self.revision or "").startswith(_LOCAL):
             return self
         if (folder := Path(self.name).expanduser()).is_dir():
@@ -47,24 +50,29 @@ class Encoder:
         return replace(self, revision=_hub_commit(self.name, self.revision))
 
     def portable(self) -> "Encoder":
-        """Without the path of a folder on this machine."""
+        """Return this encoder with a local folder's name in place of its path."""
         is_local = (self.revision or "").startswith(_LOCAL)
         return replace(self, name=Path(self.name).name) if is_local else self
 
     def features(self, samples: np.ndarray, frames: slice) -> np.ndarray:
-        """Float32 [steps, width] in the middle of each STRIDE of `frames`, which count from 0 s."""
+        """Return float32 [steps, width], interpolated at the middle of each STRIDE of `frames`.
+
+        The samples are at 16 kHz. They and the frames both count from 0 s.
+        """
         network = _load(self, os.environ.get(FOLDER_VARIABLE))
         count = len(samples) // _HOP + 1
         # The last frame's window must be whole.
         padded = np.pad(samples, (0, 2 * _HOP)).astype(np.float32)
         chunks = windows(slice(0, count), _CHUNK, _OVERLAP)
-        parts = [network.states(padded[n.start * _HOP : (n.stop + 1) * _HOP]) for n in chunks]
-        states = join(
-            chunks, [p[: n.stop - n.start] for p, n in zip(parts, chunks, strict=True)], count
-        )
+        parts = []
+        for chunk in chunks:
+            heard = padded[chunk.start * _HOP : (chunk.stop + 1) * _HOP]
+            parts.append(network.states(heard)[: chunk.stop - chunk.start])
+        states = join(chunks, parts, count)
         middles = np.arange(frames.start, frames.stop, STRIDE) + (STRIDE - 1) / 2
         below, share = np.divmod((middles / STRIDE - network.centre / _HOP).clip(0, count - 1), 1)
-        before, after = (states[(below.astype(int) + n).clip(max=count - 1)] for n in (0, 1))
+        rows = below.astype(int)
+        before, after = states[rows], states[(rows + 1).clip(max=count - 1)]
         return before + share[:, None].astype(np.float32) * (after - before)
 
 
@@ -83,7 +91,8 @@ class _Network:
         self._is_whisper = config.model_type == "whisper"
         if not self._is_whisper and config.inputs_to_logits_ratio != _HOP:
             raise UserError(f"{source} does not give 50 frames a second.")
-        config.num_hidden_layers, config.decoder_layers = max(encoder.layers), 0
+        config.num_hidden_layers = config.encoder_layers = max(encoder.layers)
+        config.decoder_layers = 0
         model, loaded = AutoModel.from_pretrained(
             source, config=config, dtype="float32", output_loading_info=True, **safely
         )
@@ -99,7 +108,7 @@ class _Network:
             model.encoder.layers[number - 1].register_forward_hook(self._keep)
 
     def states(self, samples: np.ndarray) -> np.ndarray:
-        """[its frames, width]."""
+        """Return the chosen layers' states side by side, as [frames of 20 ms, width]."""
         import torch
 
         inputs = self._prepare(samples, sampling_rate=SAMPLE_RATE, padding="longest")
@@ -110,16 +119,22 @@ class _Network:
             return torch.cat(self._states, 2)[0].numpy()
 
     def _keep(self, _layer: object, _inputs: object, output: Any) -> None:
-        self._states.append(output[0] if isinstance(output, tuple) else output)
+        self._states.append(_hidden_states(output))
 
     def _run_whisper(self, mel: Any) -> None:
-        """Its own forward pass takes nothing but 30 seconds."""
+        """Run Whisper's layers on [1, bands, frames]. Its own forward pass takes only 30 s."""
         from torch.nn.functional import gelu
 
         hidden = gelu(self._model.conv2(gelu(self._model.conv1(mel)))).mT
         hidden = hidden + self._model.embed_positions.weight[: hidden.shape[1]]
         for layer in self._model.layers:
-            hidden = layer(hidden, None)
+            # transformers 4 also requires a mask for the heads, and returns a tuple.
+            masks = [name for name in inspect.signature(layer.forward).parameters if "mask" in name]
+            hidden = _hidden_states(layer(hidden, **dict.fromkeys(masks)))
+
+
+def _hidden_states(layer_output: Any) -> Any:
+    return layer_output[0] if isinstance(layer_output, tuple) else layer_output
 
 
 @cache
@@ -138,16 +153,18 @@ def _load(encoder: Encoder, other_folder: str | None) -> _Network:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """transformers would list every weight of the layers that we leave out."""
+    """Keep transformers from listing every weight of the layers that we leave out."""
     from transformers.utils import logging
 
-    level = logging.get_verbosity()
+    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
+        if has_bars:
+            logging.enable_progress_bar()
 
 
 @cache

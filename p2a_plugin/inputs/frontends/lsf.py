@@ -3,18 +3,17 @@
 Richmond (2009) took the envelope from STRAIGHT. CheapTrick (Morise, 2015) is its open successor.
 """
 
+import sys
 import warnings
 from collections.abc import Iterator
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.formats.audio import SAMPLE_RATE
-
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")
-    import pyworld
 
 ORDER = 40
 # The all-pass coefficient that comes closest to the mel scale at 16 kHz.
@@ -28,12 +27,13 @@ _BLOCK_FRAMES = 2000
 
 
 def lsf(samples: np.ndarray) -> np.ndarray:
-    """[frames, 41]: 40 rising frequencies in radians on the warped axis, then the log gain."""
+    """Return [frames, 41]: 40 rising frequencies in warped radians, and then the log gain."""
     return np.concatenate([envelope_to_lsf(block) for block in envelope(samples)])
 
 
 def envelope(samples: np.ndarray) -> Iterator[np.ndarray]:
-    """Blocks of power [frames, bins] from 0 to the Nyquist frequency, from float64 samples."""
+    """Yield blocks of power [frames, bins] up to the Nyquist frequency, from float64 samples."""
+    pyworld = _import_pyworld()
     pitch, times = pyworld.dio(samples, SAMPLE_RATE, frame_period=1000 / FRAME_RATE)
     pitch = pyworld.stonemask(samples, pitch, times, SAMPLE_RATE)
     for start in range(0, len(times), _BLOCK_FRAMES):
@@ -42,7 +42,7 @@ def envelope(samples: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def envelope_to_lsf(power: np.ndarray) -> np.ndarray:
-    """Fit an all-pole filter along the warped axis. See `lsf`."""
+    """Fit an all-pole filter to power [frames, bins] on the warped axis, and return as `lsf`."""
     correlation = _warped_cosines(power.shape[1]) @ power.T
     correlation[0] += _RELATIVE_FLOOR * correlation[0] + _ABSOLUTE_FLOOR
     reflection, residual = _levinson(correlation)
@@ -53,8 +53,23 @@ def envelope_to_lsf(power: np.ndarray) -> np.ndarray:
 
 
 @cache
+def _import_pyworld() -> ModuleType:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+            import pyworld
+    except ImportError as error:
+        raise UserError(
+            f"`frontend: lsf` needs pyworld, which cannot be imported ({error}). Install a C++ "
+            "compiler (on Debian and Ubuntu, g++ and python3-dev), and then run: "
+            f"{sys.executable} -m pip install pyworld"
+        ) from None
+    return pyworld
+
+
+@cache
 def _warped_cosines(bins: int) -> np.ndarray:
-    """[lags, bins]: the trapezium rule for an autocorrelation along the warped axis."""
+    """Return the trapezium rule [lags, bins] for an autocorrelation along the warped axis."""
     angle = np.linspace(0, np.pi, bins)
     warped = angle + 2 * np.arctan2(_WARP * np.sin(angle), 1 - _WARP * np.cos(angle))
     widths = (1 - _WARP**2) / (1 - 2 * _WARP * np.cos(angle) + _WARP**2) / (bins - 1)
@@ -63,7 +78,7 @@ def _warped_cosines(bins: int) -> np.ndarray:
 
 
 def _levinson(correlation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Reflection coefficients [frames, order] and residual power [frames], from [lags, frames]."""
+    """Turn [lags, frames] into reflection coefficients [frames, order] and residuals [frames]."""
     predictor, residual = np.zeros_like(correlation), correlation[0].copy()
     predictor[0] = 1
     reflection = []
@@ -76,7 +91,7 @@ def _levinson(correlation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _symmetric_roots(reflection: np.ndarray) -> np.ndarray:
-    """Angles [frames, order / 2] of the roots of A(z) + A(1/z) / z^(order + 1) within (0, pi).
+    """Return the angles [frames, order / 2] in (0, pi) where A(z) + A(1/z) / z^(order + 1) is 0.
 
     The split Levinson recursion makes 2 + 2 cos(angle) the eigenvalues of a symmetric tridiagonal
     matrix. A search along the circle, as SPTK's, misses roots that lie close together.
