@@ -2,6 +2,7 @@
 # Defines `use_python`, which finds or makes an environment that has p2a_plugin.
 
 # Sets $python: to the argument, to the active environment's, or to the project's own .venv.
+# Any further arguments go to make_venv.sh.
 use_python() {
     local link=${BASH_SOURCE[0]} root espnet active
     while [[ -L ${link} ]]; do
@@ -29,7 +30,7 @@ use_python() {
     elif [[ -n ${active} && ! ${active%/bin/*} -ef ${root}/.venv ]] && has_package "${active}"; then
         python=${active}
     else
-        "${root}/local/make_venv.sh" && python=${root}/.venv/bin/python
+        "${root}/local/make_venv.sh" "${@:2}" && python=${root}/.venv/bin/python
     fi
 }
 
