@@ -25,6 +25,20 @@ def write_wave(path, sensors, rate):
     path.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
 
 
+def write_named_wave(path, sensors, rate, quaternions=None, start=0):
+    """Wave's layout with named sensors, two to a control unit. A lost sample holds rubbish."""
+    titles = "Frame State Q0 Qx Qy Qz Tx Ty Tz".split()
+    rows = [["Wav Time"], *([f"{start + number / rate:.6f}"] for number in range(len(sensors)))]
+    for place in range(sensors.shape[1]):
+        cells = [" "] * (place == 2) + [f"B5-P0{place // 2 + 1}-CH{place % 2}"]
+        rows[0] += cells + titles
+        turns = (quaternions or {}).get(place, [[0.6, 0, 0.8, 0]] * len(sensors))
+        for row, position, turn in zip(rows[1:], sensors[:, place], turns, strict=True):
+            state = "Processing Error" if np.isnan(position).any() else "OK"
+            row += [*cells, 4, state, *turn, *np.nan_to_num(position, nan=631.9).round(5)]
+    path.write_text("".join("\t".join(map(str, row)) + "\r\n" for row in rows))
+
+
 def write_mview(path, sensors, rate, audio=None, intervals=()):
     """`sensors` maps names to [samples, 3]: front, side, up. The audio is at 8 kHz."""
     phones = [(phone or "sp", [start, end]) for start, end, phone in intervals]

@@ -26,6 +26,14 @@ MNGU0_COILS = [
     "upperlip",
     "lowerlip",
 ]
+MNGU0_REST_CM = {
+    "T3": [5.4, -0.2],
+    "T2": [3.9, 0.1],
+    "T1": [2, -0.7],
+    "jaw": [0.5, -2.7],
+    "upperlip": [-1, 0.3],
+    "lowerlip": [-0.8, -2.4],
+}
 MNGU0_CHANNELS = [
     *(
         f"{c}_{v}"
@@ -117,7 +125,9 @@ def write_mngu0(root, count=8):
     for seed, name in enumerate([*names, "mngu0_s1_0003a"]):
         intervals, times, positions = utterance(seed, 200)
         tracks[name] = np.tile(positions / 10, 22)[:, :87] - np.arange(87) / 20
-        tracks[name][:, MNGU0_CHANNELS.index("jaw_pz")] -= 3
+        for coil, rest in MNGU0_REST_CM.items():
+            column = MNGU0_CHANNELS.index(f"{coil}_py")
+            tracks[name][:, column : column + 2] = rest + (positions[:, 1:3] - [-11, -9]) / 10
         tracks[name][60:64, 16:24] = np.nan
         write_est(ema / f"{name}.ema", times, tracks[name], MNGU0_CHANNELS)
         spelling = {"": "#", "pʰ": "S", "<s>$": "@U"}

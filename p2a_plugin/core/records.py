@@ -1,7 +1,7 @@
 """What readers and models return."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -29,6 +29,12 @@ class Track:
     times: np.ndarray  # [samples] seconds
     values: np.ndarray  # [samples, channels], NaN where missing
     channels: tuple[str, ...]
+    # Other names of the sensors, each with the name that the channels use.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # What was taken off the file's own times, to bring them in step with audio and labels.
+    delay: Seconds = 0.0
+    # Sentences for the user about how the file was read.
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of_sensors(
@@ -39,14 +45,15 @@ class Track:
         channels = (f"{name}_{axis}" for name in names for axis in "xyz"[: positions.shape[2]])
         return cls(source, times, positions.reshape(len(positions), -1), tuple(channels))
 
-    def sensors(self, names: Sequence[str], axes: str = "xyz") -> np.ndarray:
-        """[samples, sensors, axes]."""
+    def sensors(self, names: Sequence[str], axes: Sequence[str] = "xyz") -> np.ndarray:
+        """Return [samples, sensors, axes] for sensors given by name or by alias."""
+        names = [self.aliases.get(name, name) for name in names]
         values = self.select([f"{name}_{axis}" for name in names for axis in axes]).values
         return values.reshape(len(values), len(names), len(axes))
 
     def select(self, names: Sequence[str]) -> "Track":
         columns = column_numbers(self.channels, names, self.source)
-        return Track(self.source, self.times, self.values[:, columns], tuple(names))
+        return replace(self, values=self.values[:, columns], channels=tuple(names))
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,8 @@ class Utterance:
     ema: np.ndarray  # [frames, channels] mm, NaN where a coil dropped out
     labels: TimedPhones
     speaker: str = ""
+    # Where frame 0 lies on the clock of the utterance's own EMA file.
+    start: Seconds = 0.0
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Recording:
     audio: Path | None = None
     # An EST track of the corpus's own LSFs. Its rows and the EMA's are the same 200 Hz frames.
     lsf: Path | None = None
-    # What its repetitions share. By default their phones.
+    # One word that all readings of its sentence share. Without it, their phones tell.
     sentence: str | None = None
 
 
@@ -53,5 +53,9 @@ class Corpus:
     unused: tuple[str, ...] = ()
     # What else the prepared data depend on.
     other_files: tuple[Path, ...] = ()
-    # Its key among the papers' figures.
+    # The corpus's key in the table of published scores.
     published_as: str | None = None
+    # The name of the labels' phone set, if the corpus gives one.
+    phone_set: str | None = None
+    # The corpus's further labels for silence, which `read_labels` has already replaced.
+    silence: tuple[str, ...] = ()

@@ -74,6 +74,8 @@ class Description(_Section):
     speakers: list[str] = []
     exclude: list[str] = []
     tier: str | None = None
+    silence: list[str] = []
+    phone_set: str | None = None
 
     sensors: dict[Coil, Sensor] = {}
     axes: Axes | None = None
@@ -95,20 +97,28 @@ class Description(_Section):
     def _in_any_case(cls, unit: object) -> object:
         return unit.lower() if isinstance(unit, str) else unit
 
+    @field_validator("silence", "reference", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, str) and value else value
+
     @property
     def mm_per_unit(self) -> float:
         return _MM_PER_UNIT[self.unit] if isinstance(self.unit, str) else self.unit
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.reference or self.bite_plane) and len(set(self.reference)) < 3:
-            raise ValueError("head correction needs three or more sensors under `reference`")
+        if len(self.reference) == 2 or (self.bite_plane and not self.reference):
+            raise ValueError(
+                "head correction needs three or more sensors under `reference`, "
+                "or one six-degree sensor"
+            )
         if self.bite_plane and self.axes:
             raise ValueError("the bite plane sets the axes: leave out `axes`")
         if self.columns and self.values_per_sensor:
             raise ValueError("give `columns` or `values_per_sensor`, not both")
         used = [*self.sensors.values(), *self.reference]
-        if repeated := sorted({each for each in used if used.count(each) > 1}):
+        if repeated := sorted({sensor for sensor in used if used.count(sensor) > 1}):
             raise ValueError(f"sensor {repeated[0]} is named twice")
         return self
 
@@ -123,10 +133,10 @@ class Description(_Section):
             return cls.model_validate(read_yaml_as_text(path) or {})
         except ValidationError as error:
             faults = {
-                ".".join(map(str, each["loc"][: 1 if each["loc"][:1] == ("unit",) else 2])): (
-                    "no such key" if each["type"] == "extra_forbidden" else each["msg"]
+                ".".join(map(str, fault["loc"][: 1 if fault["loc"][:1] == ("unit",) else 2])): (
+                    "no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
                 ).removeprefix("Value error, ")
-                for each in reversed(error.errors())
+                for fault in reversed(error.errors())
             }
             lines = (": ".join(filter(None, (str(path), *fault))) + "." for fault in faults.items())
             raise UserError("\n".join(lines)) from None

@@ -7,12 +7,13 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.records import Segment, Track
+from p2a_plugin.core.records import SILENCE, Segment, Track
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
 from p2a_plugin.corpora.description import FILE_NAME, Description
@@ -59,23 +60,26 @@ def find(options: CorpusOptions) -> Corpus:
     lists, twice = listing.read_lists({name: texts[name] for name in SETS if name in texts})
     present = ema.keys() | labels.keys()
     others = {name for name in present if wanted and speaker_of[name] not in speakers}
-    lists = {name: [each for each in ids if each not in others] for name, ids in lists.items()}
+    lists = {name: [one for one in ids if one not in others] for name, ids in lists.items()}
     ids = set().union(*lists.values()) | (set() if "train" in lists else present - others)
     recordings, unmatched = listing.match(
         root, {name: speaker_of[name] for name in ids}, ema, labels=labels, audio=audio
     )
     excluded = [utterance_id(name) for name in described.exclude]
-    usable = (each for each in reversed(recordings.values()) if each.name not in excluded)
+    usable = (recording for name, recording in recordings.items() if name not in excluded)
+    silence = tuple(map(utterance_id, described.silence))
     return Corpus(
         recordings=recordings,
         lists=lists,
-        read_ema=SensorReader(described, bite_files or {each.speaker: each.ema for each in usable}),
-        read_labels=partial(read_labels, tier=options.tier or described.tier),
+        read_ema=SensorReader.of(described, usable, bite_files),
+        read_labels=partial(read_labels, tier=options.tier or described.tier, silence=silence),
         problems=[*twice, *unmatched, *_unknown(root, excluded, present | ids)],
         known_bad=excluded,
         simulated=is_marked(root),
         unused=tuple(sorted(present - ids - others)),
         other_files=(*filter(Path.exists, [root / FILE_NAME]), *bite_files.values()),
+        phone_set=described.phone_set,
+        silence=silence,
     )
 
 
@@ -93,7 +97,11 @@ def read_described(path: Path) -> Track | None:
 def _every_recording(root: Path) -> dict[Path, Recording]:
     speaker_of, pattern = _one_speaker(root), Description.read(root).files.ema
     ema = _of_kind(root, list(root.iterdir()), speaker_of, pattern, listing.EMA_SUFFIXES)
-    return {path: Recording(n, speaker_of[n], path) for n, paths in ema.items() for path in paths}
+    return {
+        path: Recording(name, speaker_of[name], path)
+        for name, paths in ema.items()
+        for path in paths
+    }
 
 
 @cache
@@ -101,12 +109,17 @@ def _reader(root: Path, speaker: str) -> Callable[[Recording], Track]:
     return find(CorpusOptions(root, speakers=(speaker,), may_write=False)).read_ema
 
 
-def read_labels(recording: Recording, tier: str | None = None) -> list[Segment] | None:
-    path = recording.labels
-    if path is None:
-        mview = read_mview(recording.ema)
-        return mview.phones if mview else None
-    return read_label_file(path, tier, recording.name)
+def read_labels(
+    recording: Recording, tier: str | None = None, silence: Collection[str] = ()
+) -> list[Segment] | None:
+    """Read the label file, or else an MVIEW file's own phones. `silence` names further pauses."""
+    if recording.labels:
+        segments = read_label_file(recording.labels, tier, recording.name)
+    elif (mview := read_mview(recording.ema)) and mview.phones:
+        segments = mview.phones
+    else:
+        return None
+    return [replace(one, phone=SILENCE) if one.phone in silence else one for one in segments]
 
 
 def _one_speaker(root: Path) -> dict[str, str]:
@@ -133,8 +146,10 @@ def _matching(root: Path, pattern: str, speaker_of: dict[str, str]) -> dict[str,
     stars = "".join(re.sub(r"\{.*", "*", p) if p in _FIELDS else glob.escape(p) for p in parts)
     found = defaultdict(list)
     for path in sorted(root.glob(stars, case_sensitive=False)):
-        fits = form.fullmatch(path.relative_to(root).as_posix())
-        if fits is None or path.name.startswith(".") or not path.is_file():
+        fits = form.fullmatch((relative := path.relative_to(root)).as_posix())
+        # Editors keep old copies in hidden folders. Only a pattern that spells one out enters it.
+        hidden = {part for part in relative.parts if part.startswith(".")} - {*pattern.split("/")}
+        if fits is None or hidden or not path.is_file():
             continue
         name = utterance_id(fits.groupdict().get("id", path.stem))
         if speaker := utterance_id(fits.groupdict().get("speaker", "")):

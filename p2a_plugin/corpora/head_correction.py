@@ -5,10 +5,42 @@ Positions are [samples, sensors, 3] in mm. Faults of the geometry raise ValueErr
 
 import numpy as np
 
+from p2a_plugin.core.means import known_mean
+
 # Sensors closer than this to one line, or to one plane, cannot tell its sides apart.
 _CLEAR_MM = 5.0
 # Reference sensors that fit their rigid shape worse than this were tracked wrongly.
 _WORST_FIT_MM = 3.0
+# Three points about a six-degree sensor, in mm along its own axes. Their mean is the sensor.
+_POINTS = np.array([[40.0, 0, 0], [-20, 35, 0], [-20, -35, 0]])
+
+
+def six_degree_reference(
+    position: np.ndarray, quaternion: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Return [samples, 3, 3]: three points that move with the head as one six-degree sensor does.
+
+    `position` is [samples, 3] and `quaternion` [samples, 4], scalar first. NDI Wave can record
+    the `others` relative to that sensor already. The points then stand still, so that the head's
+    movement is not taken out twice.
+    """
+    from scipy.spatial.transform import Rotation
+
+    known = np.isfinite(position).all(1) & (np.linalg.norm(quaternion, axis=1) > 0)
+    rotation = np.full((len(known), 3, 3), np.nan)
+    if known.any():
+        rotation[known] = Rotation.from_quat(quaternion[known][:, [1, 2, 3, 0]]).as_matrix()
+    corrected = (others - position[:, None]) @ rotation
+    if not (both := np.isfinite(corrected).all(2)).any():
+        return _POINTS @ rotation.mT + position[:, None]
+    # The right reading of the others is the stiller one or, if the head is still, the nearer one.
+    readings = others, corrected
+    moved = [np.median(np.abs(mm - known_mean(mm)).sum(2)[both]) for mm in readings]
+    away = [np.median(np.linalg.norm(mm, axis=2)[both]) for mm in readings]
+    as_recorded, if_corrected = moved if max(moved) > 2 * min(moved) else away
+    if as_recorded < if_corrected:
+        return np.where(known[:, None, None], _POINTS, np.nan)
+    return _POINTS @ rotation.mT + position[:, None]
 
 
 def hold_head_still(positions: np.ndarray, reference: np.ndarray, shape: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
-from p2a_plugin.corpora.description import Description
+from p2a_plugin.corpora.description import Axes, Description
 from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.sensors import SensorReader
 
@@ -38,5 +38,6 @@ def find(options: CorpusOptions) -> Corpus:
     )
     ids = {name: fits[1] for name, fits in fields.items() if fits[1] in speakers}
     matched, problems = listing.match(root, ids, listing.by_id(files, ".mat"))
-    recordings = {name: replace(each, sentence=fields[name][2]) for name, each in matched.items()}
-    return Corpus(recordings, {}, SensorReader(Description()), read_labels, problems)
+    recordings = {name: replace(one, sentence=fields[name][2]) for name, one in matched.items()}
+    reader = SensorReader(Description(axes=Axes(back="-x", up="z")))
+    return Corpus(recordings, {}, reader, read_labels, problems)

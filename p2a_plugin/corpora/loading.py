@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from p2a_plugin.core.errors import UserError, describe
+from p2a_plugin.core.files import file_digest
 from p2a_plugin.core.processes import exit_with_parent
 from p2a_plugin.core.progress import progress
 from p2a_plugin.core.records import (
@@ -24,7 +25,9 @@ from p2a_plugin.core.records import (
     column_numbers,
 )
 from p2a_plugin.core.threads import cores
+from p2a_plugin.corpora.clock import on_own_clock
 from p2a_plugin.corpora.corpus import Corpus, Recording
+from p2a_plugin.corpora.dead_coils import without_frozen_samples
 from p2a_plugin.corpora.resample import resample
 from p2a_plugin.formats.audio import audio_seconds, check_audio_covers, write_audio
 from p2a_plugin.formats.data_folder import check_corpus_lsf
@@ -36,6 +39,10 @@ from p2a_plugin.phonetics.timed_phones import is_silence, speech_span, to_frames
 _CHUNK = 16
 # Labels this many times as long as their EMA are in another unit, or of another recording.
 _LONGEST_LABELS = 10
+# A longer phone is an aligner's failure or a slip, and would outweigh many sentences.
+_LONGEST_PHONE: Seconds = 20
+# Phones that start this long before a sentence's first position are on another clock.
+_EARLIEST_PHONE: Seconds = -0.1
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,11 @@ class Loaded:
     phones: str | None
     label_ends: tuple[Seconds, Seconds] | None
     lsf_width: int
+    # Of the audio file, if it is usable.
+    audio_digest: str | None
+    # The coils that stuck or lay at (0, 0), and have drop-outs there.
+    frozen_coils: set[str]
+    notes: tuple[str, ...]
 
     def ordered(self, channels: tuple[str, ...]) -> Utterance:
         if self.channels == channels:
@@ -63,13 +75,22 @@ type _Outcome = Loaded | list[str]
 
 
 def load_all(
-    corpus: Corpus, recordings: Sequence[Recording], audio_dir: Path, processes: int | None
+    corpus: Corpus,
+    recordings: Sequence[Recording],
+    audio_dir: Path,
+    processes: int | None,
+    measured: bool = True,
 ) -> tuple[list[Loaded], list[str]]:
-    """What could be read, and the faults of the rest. Audio inside a file goes to `audio_dir`."""
-    load = partial(_load_or_explain, corpus.read_ema, corpus.read_labels, audio_dir)
+    """Return what could be read, and the faults of the rest.
+
+    Audio that is part of another file goes to `audio_dir`. Predictions are not `measured`: they
+    have no labels, and may stand still.
+    """
+    labels = corpus.read_labels if measured else None
+    load = partial(_load_or_explain, corpus.read_ema, labels, audio_dir)
     outcomes = list(progress(_outcomes(load, recordings, processes), "reading", len(recordings)))
-    faults = [fault for each in outcomes if isinstance(each, list) for fault in each]
-    return [each for each in outcomes if isinstance(each, Loaded)], faults
+    faults = [fault for outcome in outcomes if isinstance(outcome, list) for fault in outcome]
+    return [outcome for outcome in outcomes if isinstance(outcome, Loaded)], faults
 
 
 def _outcomes(
@@ -99,7 +120,7 @@ def _start_worker() -> None:
 
 def _load_or_explain(
     read_ema: Callable[[Recording], Track],
-    read_labels: Callable[[Recording], list[Segment] | None],
+    read_labels: Callable[[Recording], list[Segment] | None] | None,
     audio_dir: Path,
     recording: Recording,
 ) -> _Outcome:
@@ -112,14 +133,15 @@ def _load_or_explain(
             faults.append(describe(error))
         return None
 
-    framed = attempt(lambda: _frames(read_ema(recording), recording))
-    segments = attempt(lambda: read_labels(recording))
-    if framed is None or faults:
+    track = attempt(lambda: read_ema(recording))
+    segments = attempt(lambda: read_labels(recording)) if read_labels else None
+    if track is None:
         return faults
-    return attempt(lambda: _load(recording, *framed, segments, audio_dir)) or faults
+    loaded = attempt(lambda: _load(recording, track, segments, audio_dir, bool(read_labels)))
+    return faults if loaded is None or faults else loaded
 
 
-def _frames(track: Track, recording: Recording) -> tuple[Track, np.ndarray]:
+def _positions(track: Track) -> Track:
     positions = track.select([name for name in track.channels if is_position(name)])
     if not positions.channels:
         raise UserError(f"{track.source}: no channel is named <coil>_x or <coil>_y.")
@@ -129,68 +151,98 @@ def _frames(track: Track, recording: Recording) -> tuple[Track, np.ndarray]:
             f"{track.source}: a position of {np.nanmax(np.abs(values)):.6g} cannot be in mm. "
             "Check the unit, and mark drop-outs as NaN."
         )
-    # Beside a corpus's own LSFs the rows are frames already, whatever their times say.
-    return track, values.astype(np.float32) if recording.lsf else resample(positions)
+    return replace(positions, values=values)
 
 
 def _load(
     recording: Recording,
     track: Track,
-    ema: np.ndarray,
     segments: list[Segment] | None,
     audio_dir: Path,
+    measured: bool,
 ) -> Loaded:
-    labels = to_frames(segments, len(ema)) if segments else TimedPhones.unlabelled(len(ema))
-    utterance = Utterance(recording.name, ema, labels, recording.speaker)
-    spoken = [each for each in segments or () if not is_silence(each.phone)]
-    if segments:
-        _check_labels(utterance, spoken, track.source, recording.labels or recording.ema)
-    elif np.isnan(ema).all():
-        raise UserError(f"{track.source}: no positions.")
-    width = 0
+    positions, frozen, start, width = _positions(track), set[str](), 0.0, 0
+    if measured:
+        # Before resampling, whose filter would spread a leap over the frames around it.
+        positions, frozen = without_frozen_samples(positions)
+    excerpt = audio_dir / f"{recording.name}.wav"
+    audio = recording.audio or _extract_audio(recording, excerpt)
     if recording.lsf:
-        features = read_est(recording.lsf).values
+        # Beside a corpus's own LSFs the rows are frames already, whatever their times say.
+        ema, features = positions.values.astype(np.float32), read_est(recording.lsf).values
         check_corpus_lsf(features, len(ema), recording.lsf)
         width = features.shape[1]
-    audio = recording.audio or _extract_audio(recording, audio_dir)
-    channels = tuple(filter(is_position, track.channels))
+    else:
+        start, positions, segments, audio = on_own_clock(positions, segments, audio, excerpt)
+        ema = resample(positions)
+    if np.isnan(ema).all():
+        cause = ", since no coil moves" if frozen else ""
+        raise UserError(f"{track.source}: no positions{cause}.")
+    labels = to_frames(segments, len(ema)) if segments else TimedPhones.unlabelled(len(ema))
+    utterance = Utterance(recording.name, ema, labels, recording.speaker, start)
+    spoken = [segment for segment in segments or () if not is_silence(segment.phone)]
+    if segments:
+        _check_labels(utterance, spoken, track.source, recording.labels or recording.ema)
+    fault = None if recording.lsf else _audio_fault(recording, audio, speech_span(labels)[1].stop)
     return Loaded(
-        recording,
-        utterance,
-        channels,
-        frozenset(track.channels) - set(channels),
-        audio,
-        None if recording.lsf else _audio_fault(recording, audio, speech_span(labels)[1].stop),
-        " ".join(each.phone for each in spoken) if segments else None,
-        (spoken[-1].end, segments[-1].end) if segments else None,
-        width,
+        recording=recording,
+        utterance=utterance,
+        channels=positions.channels,
+        other_columns=frozenset(track.channels) - set(positions.channels),
+        audio=audio,
+        audio_fault=fault,
+        phones=" ".join(segment.phone for segment in spoken) if segments else None,
+        label_ends=(spoken[-1].end, segments[-1].end) if segments else None,
+        lsf_width=width,
+        audio_digest=file_digest(audio) if audio and not fault else None,
+        frozen_coils=frozen,
+        notes=track.notes,
     )
 
 
 def _check_labels(utterance: Utterance, spoken: list[Segment], ema: Path, labels: Path) -> None:
+    """Messages give times on the EMA file's own clock."""
     if not spoken:
         raise UserError(f"{labels}: nothing but silence.")
-    start, end, length = spoken[0].start, spoken[-1].end, len(utterance.ema) / FRAME_RATE
+    zero, length = utterance.start, len(utterance.ema) / FRAME_RATE
+    start, end = spoken[0].start, spoken[-1].end
     if np.isnan(trim_silence(utterance).ema).all():
         raise UserError(
-            f"{ema}: no positions from {start:g} s to {end:g} s, "
+            f"{ema}: no positions from {zero + start:g} s to {zero + end:g} s, "
             f"where {labels.name} has its phones."
+        )
+    if zero and start < _EARLIEST_PHONE:
+        raise UserError(
+            f"{labels}: its phones start at {zero + start:g} s, but {ema.name} only at {zero:g} s. "
+            "Put both on one clock."
         )
     if end > _LONGEST_LABELS * length:
         raise UserError(
-            f"{labels}: its phones go on to {end:g} s, but {ema.name} has only {length:g} s."
+            f"{labels}: its phones go on to {zero + end:g} s, but {ema.name} ends at "
+            f"{zero + length:g} s."
+        )
+    longest = max(spoken, key=lambda segment: segment.end - segment.start)
+    if (duration := longest.end - longest.start) > _LONGEST_PHONE:
+        raise UserError(
+            f"{labels}: the phone {longest.phone} at {zero + longest.start:g} s lasts "
+            f"{duration:g} s. Correct it, or exclude {utterance.name}."
         )
 
 
-def _extract_audio(recording: Recording, audio_dir: Path) -> Path | None:
+def _extract_audio(recording: Recording, path: Path) -> Path | None:
     mview = read_mview(recording.ema)
     if mview is None or mview.audio is None:
         return None
-    write_audio(path := audio_dir / f"{recording.name}.wav", *mview.audio, recording.ema)
+    write_audio(path, *mview.audio, recording.ema)
     return path
 
 
 def _audio_fault(recording: Recording, audio: Path | None, frames: int) -> str | None:
+    if audio is None and recording.audio:
+        return (
+            f"{recording.audio}: is neither as long as {recording.ema.name}, nor long enough to "
+            "be on its clock, so the two cannot be put in step."
+        )
     if audio is None:
         return f"{recording.ema}: no audio file for {recording.name}."
     try:

@@ -41,8 +41,8 @@ _MM_PER_CM = 10
 _LISTS = {"train": "trainfiles", "valid": "validationfiles", "test": "testfiles"}
 _STATISTICS = "ema_means", "ema_stds"
 _HOW_TO_GET = (
-    "Ask for the corpus at http://www.mngu0.org and put these packages in one folder, "
-    "zipped or not: {}. "
+    "Ask for the corpus at https://homepages.inf.ed.ac.uk/korin/site/research/mngu0/ "
+    "and put these packages in one folder, zipped or not: {}. "
     "Then set MNGU0 to that folder, in db.sh or in the environment."
 )
 _GET_BASIC = _HOW_TO_GET.format(

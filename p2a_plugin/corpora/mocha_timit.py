@@ -6,16 +6,17 @@ It is free for research and education, as long as its licence stays with the dat
 import re
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from p2a_plugin.core.archives import download, unpack
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.records import SILENCE, Segment, Track
+from p2a_plugin.core.records import Track
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
+from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.listing import by_id
 from p2a_plugin.formats.est import read_est
-from p2a_plugin.formats.labels import read_lab
 
 _URL, _LICENCE = "https://data.cstr.ed.ac.uk/mocha", "LICENCE.txt"
 _SPEAKERS = "fsew0", "msak0"
@@ -31,6 +32,7 @@ _COILS = {
 _MM_PER_UNIT = 0.01
 # A corrupt tongue tip, and corrupt audio.
 _KNOWN_BAD = "msak0_118", "msak0_268"
+_SILENCE = ("breath",)
 _SET_BY_LAST_DIGIT = {"2": "valid", "6": "test"}
 
 
@@ -45,11 +47,18 @@ def find(options: CorpusOptions) -> Corpus:
         options.root, ids, ema, labels=labels, audio=by_id(files, ".wav")
     )
     lists = {
-        name: [each for each in recordings if _SET_BY_LAST_DIGIT.get(each[-1], "train") == name]
+        name: [one for one in recordings if _SET_BY_LAST_DIGIT.get(one[-1], "train") == name]
         for name in SETS
     }
     return Corpus(
-        recordings, lists, _read_ema, _read_labels, problems, _KNOWN_BAD, published_as="mocha_timit"
+        recordings,
+        lists,
+        _read_ema,
+        partial(read_labels, silence=_SILENCE),
+        problems,
+        _KNOWN_BAD,
+        published_as="mocha_timit",
+        silence=_SILENCE,
     )
 
 
@@ -83,10 +92,3 @@ def _read_ema(recording: Recording) -> Track:
     track = read_est(recording.ema).select(theirs)
     ours = tuple(f"{coil}_{axis}" for coil in _COILS for axis in "xy")
     return replace(track, values=track.values * _MM_PER_UNIT, channels=ours)
-
-
-def _read_labels(recording: Recording) -> list[Segment] | None:
-    if recording.labels is None:
-        return None
-    segments = read_lab(recording.labels)
-    return [replace(each, phone=SILENCE) if each.phone == "breath" else each for each in segments]

@@ -8,8 +8,10 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.corpora import folder
+from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.formats.data_folder import DataFolder
-from tests.lab_writers import label_text, write_mview, write_pos, write_wave
+from tests.lab_writers import label_text, write_mview, write_named_wave, write_pos, write_wave
 from tests.writers import CHANNELS, sound, utterance, write_csv
 
 NUMBERED = {"sensors": {"tongue_tip": 3, "lip": 1}, "axes": {"back": "-x", "up": "z"}}
@@ -49,6 +51,10 @@ EMA_FORMS = {
     ),
     "ag501": (lambda p, mm: write_pos(p.with_suffix(".pos"), as_sensors(mm, 16), 250), NUMBERED),
     "wave": (lambda p, mm: write_wave(p.with_suffix(".tsv"), as_sensors(mm), 250), NUMBERED),
+    "wave by name": (
+        lambda p, mm: write_named_wave(p.with_suffix(".tsv"), as_sensors(mm), 250),
+        NUMBERED | {"sensors": {"tongue_tip": "B5-P02-CH0", "lip": 1}},
+    ),
     "mview": (
         lambda p, mm: write_mview(
             p.with_suffix(".mat"),
@@ -155,6 +161,51 @@ def test_without_a_bite_plane_the_head_is_moved_to_its_first_pose(workspace, fin
     assert_same(workspace, finished)
 
 
+@pytest.mark.parametrize("relative", [False, True], ids=["raw", "corrected by the Wave"])
+@pytest.mark.parametrize("nodding", [0, 1])
+def test_one_six_degree_sensor_holds_the_head_still(workspace, finished, relative, nodding):
+    nasion, mounting = np.array([15, 0, 70]), Rotation.from_rotvec([0.3, -1.1, 0.6])
+    rng = np.random.default_rng(0)
+
+    def record(path, sensors):
+        nod = np.outer(np.sin(np.arange(len(sensors)) / 30), [0.1, 0.3, 0.05]) * nodding
+        head, shift = Rotation.from_rotvec(rng.normal(0, 0.5, 3) + nod), [0, 40, -300] + 90 * nod
+        others = [
+            mounting.inv().apply(mm - nasion) if relative else head.apply(mm) + shift
+            for mm in sensors.swapaxes(0, 1)
+        ]
+        quaternions = {3: np.roll((head * mounting).as_quat(), 1, axis=1)}
+        write_named_wave(path, np.stack([*others, head.apply(nasion) + shift], 1), 250, quaternions)
+
+    replace_files(
+        workspace, "*.csv", lambda stem, _, __, mm: record(stem.with_suffix(".tsv"), as_sensors(mm))
+    )
+    plate = np.tile([[0.0, 0, 0], [-40, 20, 0], [-40, -20, 0]], (99, 1, 1))
+    record(workspace.corpus / "bite.tsv", plate)
+    plane = {"file": "bite.tsv", "front": 1, "left": 2, "right": 3}
+    describe(workspace, sensors=NUMBERED["sensors"], reference="B5-P02-CH1", bite_plane=plane)
+    assert_same(workspace, finished)
+
+
+def test_further_silence_labels_and_the_phone_set(workspace, finished):
+    def write(stem, intervals, *_):
+        text = label_text("seconds", "", intervals).replace("sil", "_", 1).replace("sil", "NOISE")
+        stem.with_suffix(".lab").write_text(text, "utf-8")
+
+    replace_files(workspace, "*.TextGrid", write)
+    describe(workspace, silence=["_", "NOISE"], phone_set="ipa")
+    assert_same(workspace, finished)
+    assert folder.find(CorpusOptions(workspace.corpus)).phone_set == "ipa"
+
+
+def test_hidden_folders_hold_no_recordings(workspace):
+    (hidden := workspace.corpus / ".ipynb_checkpoints").mkdir()
+    (hidden / "u14-checkpoint.csv").write_bytes((workspace.corpus / "u14.csv").read_bytes())
+    (workspace.corpus / "train.txt").unlink()
+    describe(workspace, files={"ema": "**/{id}.csv"})
+    assert len(folder.find(CorpusOptions(workspace.corpus)).recordings) == 16
+
+
 def test_patterns_speakers_and_exclusions(workspace):
     for path in sorted(workspace.corpus.iterdir()):
         if path.suffix != ".txt":
@@ -231,6 +282,7 @@ def test_an_mview_file_brings_its_own_labels_and_audio(workspace):
         ("sensors: {lip: 1, jaw: 1}", "sensor 1 is named twice"),
         ("unit: inch", "unit: .*'mm', 'cm' or 'm'"),
         ("reference: [1, 2]", "three or more"),
+        ("sensors: {lip: 1}\naxes: {back: x, up: z}\nreference: [2]", "no six-degree rotation"),
         ("axes: {back: x, up: -x}", "different axes"),
         ("exclude: [010]", "`exclude` names 010"),
         ("files: {ema: 'pos/{id}.pos'}", "no file fits pos/"),

@@ -54,7 +54,7 @@ def test_a_wrong_path_says_what_to_get(tmp_path, fault):
     shutil.rmtree(tmp_path / "mngu0_s1_ema_filesets")
     root = {"is not set": None, "no such folder": tmp_path / "typo"}.get(fault, tmp_path)
     with pytest.raises(
-        UserError, match=f"{fault}.*mngu0.org.*ema_basic.*lab.*wav.*filesets.*db.sh"
+        UserError, match=f"{fault}.*inf.ed.ac.uk.*ema_basic.*lab.*wav.*filesets.*db.sh"
     ):
         mngu0.find(CorpusOptions(root))
 

@@ -116,11 +116,12 @@ def test_one_sentence_said_over_and_over_is_no_fault_of_timing(demo):
     assert not [each for each in survey.findings if each.cases and "Delay" in each.title]
 
 
-def test_centimetres_in_a_hand_made_folder(demo):
-    (case,) = found(demo, lambda _, mm: np.divide(mm, 10, out=mm))[
-        "Positions that do not look like mm"
-    ]
-    assert "look like cm" in case
+def test_a_long_phone_is_named(demo):
+    first = demo.utterances[0]
+    labels = TimedPhones(("AA",), (450,))
+    data = replace(demo, utterances=(replace(first, ema=first.ema[:450], labels=labels),))
+    cases = {finding.title: finding.cases for finding in Survey.of(data, [data]).findings}
+    assert cases["Phones of more than 2 s"] == [f"{first.name} (AA, 2.2 s)"]
 
 
 def test_the_page_and_the_terminal_name_lengths_and_phones(workspace, finished, capsys):
@@ -142,12 +143,3 @@ def test_the_page_and_the_terminal_name_lengths_and_phones(workspace, finished, 
     assert "lip_y (mm)" in figures[0] and "utterances 9 to 12" in figures[1]
     with pytest.raises(UserError, match="no utterance is numbered 70 to 85"):
         workspace.run(2, 2, "--overlay", "70-85")
-
-
-@pytest.mark.parametrize(("axis", "word"), [("_x", "behind"), ("_y", "above")])
-def test_a_mirrored_axis_is_a_fault_but_centred_positions_are_not(demo, axis, word):
-    signs = [-1 if name.endswith(axis) else 1 for name in demo.channels]
-    ((title, (case,)),) = found(demo, lambda _, mm: np.multiply(mm, signs, out=mm)).items()
-    assert title.startswith("Axes") and word in case
-    mean = np.concatenate([each.ema for each in demo.utterances]).mean(0)
-    assert not found(demo, lambda _, mm: np.multiply(mm - mean, signs, out=mm))

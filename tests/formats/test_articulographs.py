@@ -7,7 +7,7 @@ from p2a_plugin.formats.carstens import read_pos
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.matrix import read_matrix_file
 from p2a_plugin.formats.ndi import read_wave
-from tests.lab_writers import write_mview, write_pos, write_wave
+from tests.lab_writers import write_mview, write_named_wave, write_pos, write_wave
 
 SENSORS = np.random.default_rng(0).normal(0, 20, (5, 12, 3))
 
@@ -36,6 +36,7 @@ def test_ag501_and_wave_give_the_same_track_with_its_drop_out(tmp_path):
     expected[2, 3] = np.nan
     write_pos(tmp_path / "a.pos", np.nan_to_num(expected), 250)
     write_wave(tmp_path / "a.tsv", expected, 250)
+    write_named_wave(tmp_path / "c.tsv", expected, 250)
     quoted = '"' + (tmp_path / "a.tsv").read_text().strip("\n").replace("\t", '"\t"') + '"'
     (tmp_path / "b.tsv").write_text("A title" + "\t" * 110 + "\n" + quoted.replace("\n", '"\r\n"'))
     for track in read_pos(tmp_path / "a.pos"), *map(read_wave, tmp_path.glob("*.tsv")):
@@ -43,13 +44,26 @@ def test_ag501_and_wave_give_the_same_track_with_its_drop_out(tmp_path):
         np.testing.assert_allclose(track.times, np.arange(5) / 250)
 
 
-@pytest.mark.parametrize("kept", [0, -5])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_waves_sensors_go_by_number_or_by_the_headers_name(tmp_path, count):
+    write_named_wave(path := tmp_path / "a.tsv", SENSORS[:, :count], 200)
+    names = [str(count), ["b5-p01-ch0", "b5-p01-ch1", "b5-p02-ch0"][count - 1]]
+    for name in names:
+        positions = read_wave(path).sensors([name])[:, 0]
+        np.testing.assert_allclose(positions, SENSORS[:, count - 1], atol=1e-4)
+    path.write_text(path.read_text().replace("Tx\tTy", "Ty\tTx"))
+    with pytest.raises(UserError, match="a.tsv: each sensor needs the columns"):
+        read_wave(path)
+
+
+@pytest.mark.parametrize("kept", [0, -9])
 @pytest.mark.parametrize(
     ("name", "write", "read"),
     [
         ("a.pos", lambda path: write_pos(path, SENSORS), read_pos),
         ("a.pos", lambda path: write_pos(path, SENSORS, 250), read_pos),
         ("a.tsv", lambda path: write_wave(path, SENSORS, 100), read_wave),
+        ("a.tsv", lambda path: write_named_wave(path, SENSORS.round(), 100), read_wave),
         ("a.npy", lambda path: np.save(path, SENSORS), read_matrix_file),
         ("a.mat", lambda path: scipy.io.savemat(path, {"a": SENSORS}), read_matrix_file),
         ("a.mat", lambda path: write_mview(path, {"TT": SENSORS[:, 0]}, 100), read_mview),

@@ -55,9 +55,9 @@ def test_without_lists_a_split_is_drawn(workspace):
     assert alike and all(alike)
 
 
-def rewrite(corpus, scale=1, columns=4, delay=0):
+def rewrite(corpus, scale=1, columns=4):
     _, times, positions = utterance(3, 250)
-    write_csv(corpus / "u03.csv", times + delay, scale * positions[:, :columns], CHANNELS[:columns])
+    write_csv(corpus / "u03.csv", times, scale * positions[:, :columns], CHANNELS[:columns])
 
 
 FAULTS = {
@@ -71,7 +71,16 @@ FAULTS = {
     "u03.TextGrid: its phones go on to 900 s": lambda corpus: write_textgrid(
         corpus / "u03.TextGrid", [(0, 900, "a")]
     ),
-    "u03.csv: no positions from": lambda corpus: rewrite(corpus, delay=60),
+    "u03.csv: no positions from": lambda corpus: write_textgrid(
+        corpus / "u03.TextGrid", [(3, 4, "a")]
+    ),
+    "u03.csv: no positions, since no coil moves": lambda corpus: rewrite(corpus, scale=0),
+    "u03.TextGrid: the phone a at 1 s lasts 60 s": lambda corpus: [
+        write_textgrid(corpus / "u03.TextGrid", [(0, 1, "i"), (1, 61, "a")]),
+        write_csv(
+            corpus / "u03.csv", np.arange(6100) / 100, np.resize(utterance(3, 100)[2], (6100, 4))
+        ),
+    ],
     "u03.TextGrid: nothing but silence": lambda corpus: write_textgrid(
         corpus / "u03.TextGrid", [(0, 1, "sil")]
     ),

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from p2a_plugin.corpora.checks import utterances as single
-from p2a_plugin.corpora.checks.axes import axis_faults
 from p2a_plugin.corpora.checks.delay import Delay, delays
 from p2a_plugin.corpora.checks.finding import Finding
-from p2a_plugin.corpora.checks.length_unit import unit_faults
 from p2a_plugin.corpora.checks.session import Session
 from p2a_plugin.corpora.drift import sessions
 from p2a_plugin.formats.data_folder import DataFolder
@@ -38,13 +36,12 @@ class Survey:
         ]
         lags = {speaker: list(delays(session, audio)) for speaker, session in speakers.items()}
         findings = [
-            Finding("Positions that do not look like mm", list(unit_faults(channels, by_name)), ""),
-            Finding("Axes that point the wrong way", list(axis_faults(channels, by_name)), ""),
             *_session_findings(trimmed, lags),
             single.drop_outs(everything, channels),
             single.spikes(everything, channels),
             single.audio_lengths(everything, audio),
             single.label_lengths(everything, ends),
+            single.long_phones(everything),
             single.rare_phones(train.utterances),
             single.unseen_phones(train.utterances, everything),
         ]

@@ -10,9 +10,10 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import FRAME_RATE, UNLABELLED, Seconds, Utterance, coil_of
 from p2a_plugin.corpora.checks.finding import Finding
 from p2a_plugin.formats.audio import audio_seconds
-from p2a_plugin.phonetics.timed_phones import phone_set, speech_span
+from p2a_plugin.phonetics.timed_phones import is_silence, phone_set, speech_span
 
 _RARE_BELOW = 3
+_LONG_PHONE: Seconds = 2.0
 _LENGTH_TOLERANCE: Seconds = 0.1
 # From the middle of its two neighbours. That is 12 g, where speech stays under 3.
 _SPIKE_MM = 1.5
@@ -75,6 +76,17 @@ def label_lengths(
             cases.append(f"{each.name} ({labelled - length:+.2f} s{cut})")
     advice = "Labels are cut where the EMA ends. Check the rates and the pairing."
     return Finding("Labels of another length than their EMA", cases, advice)
+
+
+def long_phones(utterances: Sequence[Utterance]) -> Finding:
+    cases = [
+        f"{utterance.name} ({phone}, {frames / FRAME_RATE:.1f} s)"
+        for utterance in utterances
+        for phone, frames in zip(utterance.labels.phones, utterance.labels.durations, strict=True)
+        if frames > _LONG_PHONE * FRAME_RATE and phone != UNLABELLED and not is_silence(phone)
+    ]
+    advice = "The aligner may have failed there. Name a pause's label as `silence` in corpus.yaml."
+    return Finding(f"Phones of more than {_LONG_PHONE:g} s", cases, advice)
 
 
 def rare_phones(train: Sequence[Utterance]) -> Finding:

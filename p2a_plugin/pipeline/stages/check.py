@@ -5,6 +5,7 @@ import logging
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import write_text
 from p2a_plugin.corpora.checks.survey import Survey, default_ranges
+from p2a_plugin.corpora.dead_coils import checked_positions
 from p2a_plugin.corpora.origin import Origin, is_simulated
 from p2a_plugin.pages import corpus_check_plots as plots
 from p2a_plugin.pages.render import render
@@ -17,7 +18,8 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     names = dict.fromkeys([recipe.train_set, recipe.valid_set, *recipe.test_sets])
-    survey = Survey.of(products.train, [products.data(name) for name in names])
+    train, *others = (checked_positions(products.data(name)) for name in names)
+    survey = Survey.of(train, [train, *(data.select(train.channels) for data in others)])
     numbers = {number for session in survey.sessions for number in session.numbers.tolist()}
     for first, last in recipe.overlay:
         if not any(first <= number <= last for number in numbers):
@@ -36,7 +38,7 @@ def run(recipe: Recipe) -> None:
         default_ranges=default_ranges,
     )
     write_text(path := recipe.expdir / "corpus_check.html", page)
-    found = [each for each in survey.findings if each.cases]
-    for each in found:
-        log.warning("%s: %s.", each.title, first_few(each.cases, 3).rstrip("."))
+    found = [finding for finding in survey.findings if finding.cases]
+    for finding in found:
+        log.warning("%s: %s.", finding.title, first_few(finding.cases, 3).rstrip("."))
     log.info("%s: %s", path, f"{len(found)} kind(s) of fault" if found else "nothing odd found")

@@ -1,0 +1,126 @@
+"""From a corpus's loaded recordings to its three data folders."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from p2a_plugin.core.errors import first_few
+from p2a_plugin.core.records import FRAME_RATE, Seconds
+from p2a_plugin.corpora.corpus import Corpus
+from p2a_plugin.corpora.dead_coils import without_dead_coils
+from p2a_plugin.corpora.geometry import mouth_faults
+from p2a_plugin.corpora.loading import Loaded
+from p2a_plugin.corpora.overlap import SENTENCE_TABLE, content_key
+from p2a_plugin.corpora.split import complete_split
+from p2a_plugin.formats.data_folder import AUDIO_TABLE, LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
+from p2a_plugin.formats.est import read_est
+from p2a_plugin.formats.kaldi import write_matrices, write_table
+
+log = logging.getLogger(__name__)
+
+# A data folder's table of where utterances start on their files' clock, if not at 0 s.
+START_TABLE = "starts"
+_LONGEST_SILENT_CUT: Seconds = 0.05
+
+
+def combine(loaded: Sequence[Loaded], root: Path) -> tuple[DataFolder, list[str]]:
+    """Return the recordings as one folder without dead coils, and what is wrong with them."""
+    usual = Counter(frozenset(one.channels) for one in loaded).most_common(1)[0][0]
+    problems, alike = [], [one for one in loaded if set(one.channels) == usual]
+    for one in loaded:
+        if absent := sorted(usual - set(one.channels)):
+            problems.append(f"{one.recording.ema}: no channel {', '.join(absent)}.")
+        elif extra := ", ".join(sorted(set(one.channels) - usual)):
+            problems.append(f"{one.recording.ema}: has {extra}, which most other files lack.")
+    if len(widths := {one.lsf_width: one.recording.lsf for one in loaded}) > 1:
+        examples = ", ".join(f"{width} in {path}" for width, path in widths.items())
+        problems.append(f"The LSF files differ in their values a frame: {examples}.")
+    channels = alike[0].channels
+    data = DataFolder(root, channels, tuple(one.ordered(channels) for one in alike))
+    data = without_dead_coils(data, {one.recording.name: one.frozen_coils for one in alike})
+    by_file = dict(zip((str(one.recording.ema) for one in alike), data.utterances, strict=True))
+    return data, [*problems, *mouth_faults(data.channels, by_file)]
+
+
+def report_omissions(corpus: Corpus, loaded: Sequence[Loaded]) -> None:
+    """Log what was left out of the recordings, and how they were read."""
+    if corpus.unused:
+        log.warning("In no list, so left out: %s.", first_few(corpus.unused))
+    for note in dict.fromkeys(note for one in loaded for note in one.notes):
+        log.info("%s", note)
+    if columns := sorted(set().union(*(one.other_columns for one in loaded))):
+        log.warning("Only <coil>_x (back) and <coil>_y (up) are used, not %s.", first_few(columns))
+    if late := [one.recording.name for one in loaded if one.utterance.start]:
+        log.info("Counted from their first position, not from 0 s: %s.", first_few(late))
+    if cut := [
+        one.recording.name
+        for one in loaded
+        if one.label_ends
+        and one.label_ends[0] > len(one.utterance.ema) / FRAME_RATE + _LONGEST_SILENT_CUT
+    ]:
+        log.warning("Phones run on after the EMA ends, and are cut, in %s.", first_few(cut))
+
+
+def split_folders(
+    corpus: Corpus, data: DataFolder, loaded: Sequence[Loaded], parent: Path
+) -> tuple[list[DataFolder], str]:
+    """Return the three sets as folders below `parent`, and what unlisted ones were drawn by."""
+    by_name = {utterance.name: utterance for utterance in data.utterances}
+    lists = {name: [one for one in ids if one in by_name] for name, ids in corpus.lists.items()}
+    sentences = {one.recording.name: one.recording.sentence or one.phones for one in loaded}
+    copies = list(_copies(loaded))
+    split = complete_split(lists, {name: said or name for name, said in sentences.items()}, copies)
+    folders = [
+        DataFolder(parent / name, data.channels, tuple(map(by_name.__getitem__, ids)))
+        for name, ids in split.items()
+    ]
+    if all(sentences.values()):
+        return folders, "sentence"
+    if not {"valid", "test"} <= lists.keys():
+        log.warning(
+            "Without labels, readings of one sentence cannot be kept in one set. If sentences "
+            "recur, the scores will be too good: give valid.txt and test.txt."
+        )
+    return folders, "sentence where labelled" if any(sentences.values()) else "recording"
+
+
+def _copies(loaded: Sequence[Loaded]) -> Iterator[list[str]]:
+    """Yield, and name in a warning, each group of ids with the same positions or audio file."""
+    for kind in "positions", "audio":
+        ids = defaultdict(list)
+        for one in loaded:
+            key = one.audio_digest if kind == "audio" else content_key(one.utterance)
+            ids[key].append(one.recording.name)
+        if groups := [names for key, names in ids.items() if key and len(names) > 1]:
+            named = first_few(first_few(names, separator=" = ") for names in groups)
+            log.warning("Copies with the same %s: %s.", kind, named)
+        yield from groups
+
+
+def write_folder(data: DataFolder, loaded: Sequence[Loaded]) -> None:
+    """Write a data folder, with the tables that its recordings give."""
+    data.write()
+    by_name = {one.recording.name: one for one in loaded}
+    own = {utterance.name: by_name[utterance.name] for utterance in data.utterances}
+    audio = {name: one.audio.absolute() for name, one in own.items() if one.audio}
+    write_table(data.path / AUDIO_TABLE, audio)
+    ends = {name: one.label_ends for name, one in own.items() if one.label_ends}
+    write_table(
+        data.path / LABEL_ENDS_TABLE, {name: f"{a:g} {b:g}" for name, (a, b) in ends.items()}
+    )
+    optional: dict[str, Mapping[str, object]] = {
+        SENTENCE_TABLE: {name: one.recording.sentence or "" for name, one in own.items()},
+        START_TABLE: {name: one.utterance.start for name, one in own.items()},
+    }
+    for file, table in optional.items():
+        (data.path / file).unlink(missing_ok=True)
+        if any(table.values()):
+            write_table(data.path / file, table)
+    scp = data.path / LSF_TABLE
+    if lsf := {name: one.recording.lsf for name, one in own.items() if one.recording.lsf}:
+        # Read again one at a time: with their context windows, an hour's take over a gigabyte.
+        write_matrices(scp, ((name, read_est(path).values) for name, path in lsf.items()))
+    else:
+        scp.unlink(missing_ok=True)
+        scp.with_suffix(".ark").unlink(missing_ok=True)
