@@ -35,12 +35,16 @@ def read_any_folder(
         return _recordings(path, ids, tier, with_labels)
     whole, starts = DataFolder.read(path), read_optional_table(path / START_TABLE)
     by_name = {
-        one.name: replace(one, start=seconds(starts.get(one.name, "0"), str(path / START_TABLE)))
-        for one in whole.utterances
+        utterance.name: replace(
+            utterance, start=seconds(starts.get(utterance.name, "0"), str(path / START_TABLE))
+        )
+        for utterance in whole.utterances
     }
     data = replace(whole, utterances=tuple(by_name[name] for name in _present(ids, by_name, path)))
     # An earlier prediction in the other format must not pass for the latest.
-    if twice := [one.name for one in data.utterances if (path / f"{one.name}.csv").exists()]:
+    if twice := [
+        utterance.name for utterance in data.utterances if (path / f"{utterance.name}.csv").exists()
+    ]:
         files = _recordings(path, twice[:1], tier, measured=False)
         ours = replace(data, utterances=(by_name[twice[0]],)).select(files.channels)
         mm, theirs = ours.utterances[0].ema, files.utterances[0].ema
@@ -51,9 +55,13 @@ def read_any_folder(
 
 def read_predictions(path: Path, reference: DataFolder) -> DataFolder:
     """Read the reference's ids from `path`, so that frame k of both is the same instant."""
-    data = read_any_folder(path, [one.name for one in reference.utterances], with_labels=False)
-    by_name = {one.name: one for one in data.utterances}
-    moved = (_in_step(by_name[one.name], one, data) for one in reference.utterances)
+    data = read_any_folder(
+        path, [utterance.name for utterance in reference.utterances], with_labels=False
+    )
+    by_name = {utterance.name: utterance for utterance in data.utterances}
+    moved = (
+        _in_step(by_name[utterance.name], utterance, data) for utterance in reference.utterances
+    )
     return replace(data, utterances=tuple(moved))
 
 
@@ -91,7 +99,7 @@ def _recordings(
         raise UserError(f"{path}: no recordings are left.")
     if not measured:
         channels = loaded[0].channels
-        return DataFolder(path, channels, tuple(one.ordered(channels) for one in loaded))
+        return DataFolder(path, channels, tuple(take.ordered(channels) for take in loaded))
     data, faults = combine(loaded, path)
     if faults:
         raise UserError(first_few(faults, separator="\n"))

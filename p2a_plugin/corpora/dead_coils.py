@@ -30,7 +30,7 @@ _NOISE_LAG = 3
 
 
 def frozen_samples(times: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Bool [samples]: where a coil's [samples, axes] mm stick, or leap to the origin."""
+    """Return bool [samples]: where a coil's [samples, axes] mm stick, or leap to the origin."""
     steps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
     starts = np.flatnonzero(np.r_[True, steps != 0])
     ends = np.r_[starts[1:], len(positions)] - 1
@@ -122,7 +122,7 @@ def _motionless(data: DataFolder) -> dict[str, set[str]]:
 
 
 def _movement(utterance: Utterance, columns: Mapping[str, list[int]]) -> np.ndarray:
-    """[coils] mm: the standard deviation, less noise, of each coil's liveliest axis in speech.
+    """Return [coils] mm: the standard deviation in speech, less noise, of the liveliest axis.
 
     It is 0 if one axis is constant, and NaN if there are too few positions to tell.
     """

@@ -60,7 +60,10 @@ def find(options: CorpusOptions) -> Corpus:
     lists, twice = listing.read_lists({name: texts[name] for name in SETS if name in texts})
     present = ema.keys() | labels.keys()
     others = {name for name in present if wanted and speaker_of[name] not in speakers}
-    lists = {name: [one for one in ids if one not in others] for name, ids in lists.items()}
+    lists = {
+        name: [utterance_name for utterance_name in ids if utterance_name not in others]
+        for name, ids in lists.items()
+    }
     ids = set().union(*lists.values()) | (set() if "train" in lists else present - others)
     recordings, unmatched = listing.match(
         root, {name: speaker_of[name] for name in ids}, ema, labels=labels, audio=audio
@@ -119,7 +122,10 @@ def read_labels(
         segments = mview.phones
     else:
         return None
-    return [replace(one, phone=SILENCE) if one.phone in silence else one for one in segments]
+    return [
+        replace(segment, phone=SILENCE) if segment.phone in silence else segment
+        for segment in segments
+    ]
 
 
 def _one_speaker(root: Path) -> dict[str, str]:

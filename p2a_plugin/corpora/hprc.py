@@ -38,6 +38,6 @@ def find(options: CorpusOptions) -> Corpus:
     )
     ids = {name: fits[1] for name, fits in fields.items() if fits[1] in speakers}
     matched, problems = listing.match(root, ids, listing.by_id(files, ".mat"))
-    recordings = {name: replace(one, sentence=fields[name][2]) for name, one in matched.items()}
+    recordings = {name: replace(item, sentence=fields[name][2]) for name, item in matched.items()}
     reader = SensorReader(Description(axes=Axes(back="-x", up="z")))
     return Corpus(recordings, {}, reader, read_labels, problems)

@@ -21,11 +21,13 @@ type Files = Mapping[str, list[Path]]
 EMA_SUFFIXES = (".csv", ".ema"), (".pos", ".tsv", ".mat", ".npy")
 LABEL_SUFFIXES = (".textgrid",), (".lab",), (".ctm",)
 AUDIO_SUFFIXES = (audio.AUDIO_SUFFIXES,)
-_SUFFIXES = {each for group in (*EMA_SUFFIXES, *LABEL_SUFFIXES, *AUDIO_SUFFIXES) for each in group}
+_SUFFIXES = {
+    suffix for group in (*EMA_SUFFIXES, *LABEL_SUFFIXES, *AUDIO_SUFFIXES) for suffix in group
+}
 
 
 def utterance_id(stem: str) -> str:
-    """Kaldi's tables allow no space in an id, and macOS spells accents its own way."""
+    """Make an id without spaces, which Kaldi forbids, and with one spelling of each accent."""
     return "_".join(unicodedata.normalize("NFC", stem).split())
 
 
@@ -38,7 +40,7 @@ def existing_root(options: CorpusOptions, variable: str, advice: str) -> Path:
 
 
 def files_below(root: Path, skip: Path | None = None) -> list[Path]:
-    """At any depth, through links, without hidden files and without the folder `skip`."""
+    """List the files at any depth and through links, except hidden ones and those in `skip`."""
     found, seen = [], {skip.resolve()} if skip else set()
     for parent, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
@@ -51,7 +53,7 @@ def files_below(root: Path, skip: Path | None = None) -> list[Path]:
 
 
 def unpacked_folder(archive: Path, options: CorpusOptions, members: Sequence[str] = ()) -> Path:
-    """Other members, or an archive that was saved again, get another folder."""
+    """Name the folder for an archive's members. It changes when they or the archive do."""
     status = archive.stat()
     mark = hashlib.sha256(repr((status.st_size, status.st_mtime_ns, members)).encode()).hexdigest()
     return options.work_dir / f"{archive.name}.{mark[:8]}"
@@ -60,14 +62,16 @@ def unpacked_folder(archive: Path, options: CorpusOptions, members: Sequence[str
 def files_with_zips(
     root: Path, options: CorpusOptions, wanted: Callable[[str], bool]
 ) -> list[Path]:
-    """`files_below`, and the wanted members of its zips where those are not unpacked already."""
+    """List the files below `root`, and unpack the wanted members of zips that are not among them."""
     files = files_below(root, options.work_dir)
     zips = [path for path in files if path.suffix.lower() == ".zip"]
     loose = {(path.name, path.stat().st_size) for path in files if zips and wanted(path.name)}
     for archive in zips:
         members = {(Path(name).name, size) for name, size in zip_members(archive).items()}
         if any(wanted(name) and not name.startswith(".") for name, _ in members - loose):
-            folder = unpacked_folder(archive, options, sorted(n for n, _ in members if wanted(n)))
+            folder = unpacked_folder(
+                archive, options, sorted(name for name, _ in members if wanted(name))
+            )
             if options.may_write:
                 unpack(archive, folder, lambda name: wanted(Path(name).name))
             files += files_below(folder)
@@ -98,9 +102,14 @@ def read_lists(paths: Mapping[str, Path]) -> tuple[dict[str, list[str]], list[Pr
         lists[name] = sorted({_listed_id(line) for line in lines})
         if not lists[name]:
             problems.append(("", f"{path}: no ids."))
-        for each in lists[name]:
-            if listed_in.setdefault(each, path) != path:
-                problems.append((each, f"{path}: {each} is also in {listed_in[each]}."))
+        for utterance_name in lists[name]:
+            if listed_in.setdefault(utterance_name, path) != path:
+                problems.append(
+                    (
+                        utterance_name,
+                        f"{path}: {utterance_name} is also in {listed_in[utterance_name]}.",
+                    )
+                )
     return lists, problems
 
 
@@ -124,7 +133,9 @@ def match(
                 continue
             paths[kind], *copies = files[name]
             # Audio is often kept in two formats or at two rates, and either will do.
-            if kind != "audio" and not all(filecmp.cmp(paths[kind], n, False) for n in copies):
+            if kind != "audio" and not all(
+                filecmp.cmp(paths[kind], copy, False) for copy in copies
+            ):
                 found = first_few(map(str, files[name]))
                 problems.append((name, f"{name} has more than one {title} file: {found}."))
         if "ema" in paths:
@@ -133,7 +144,7 @@ def match(
 
 
 def with_ctm_ids(labels: dict[str, list[Path]]) -> dict[str, list[Path]]:
-    """A CTM file of several utterances stands for each of them."""
+    """List a CTM file of several utterances under each of their ids."""
     found = defaultdict(list)
     for name, paths in labels.items():
         for path in paths:
@@ -143,6 +154,6 @@ def with_ctm_ids(labels: dict[str, list[Path]]) -> dict[str, list[Path]]:
                 if len(labels) == 1:
                     raise
                 ids = []  # reading it again lists its fault among the others
-            for each in ids if len(ids) > 1 else [name]:
-                found[each].append(path)
+            for utterance_name in ids if len(ids) > 1 else [name]:
+                found[utterance_name].append(path)
     return dict(found)

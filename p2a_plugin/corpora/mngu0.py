@@ -57,7 +57,9 @@ def find(options: CorpusOptions) -> Corpus:
     root, files = _list_files(options, _GET_BASIC, lambda name: not name.endswith(".lsf"))
     headers = {path: _channels_in(path) for path in files if path.suffix.lower() == ".ema"}
     basic = [path for path, names in headers.items() if _NORMALISED_MARK not in names]
-    if _NORMALISED_MARK in set().union(*headers.values()) and not any(headers[n] for n in basic):
+    if _NORMALISED_MARK in set().union(*headers.values()) and not any(
+        headers[path] for path in basic
+    ):
         return find_normalised(options)
     # Only day 2 has a coil on the velum.
     day_two = {path for path in basic if headers[path] & {f"{coil}_py" for coil in _VELUM}}
@@ -115,7 +117,7 @@ def _list_files(
     names = "|".join([*_LISTS.values(), *_STATISTICS])
     form = re.compile(rf"mngu0_.*\.(ema|lab|wav|lsf)|({names})\.txt")
     return root, listing.files_with_zips(
-        root, options, lambda n: bool(form.fullmatch(n) and needed(n))
+        root, options, lambda name: bool(form.fullmatch(name) and needed(name))
     )
 
 
@@ -137,10 +139,12 @@ def _channels_in(path: Path) -> set[str]:
 def _split_by_number(root: Path, ids: list[str]) -> dict[str, list[str]]:
     """The paper's rule: every tenth utterance is held out, for validation and test in turn."""
     lists: dict[str, list[str]] = {name: [] for name in _LISTS}
-    for each in ids:
-        if not (number := each.rpartition("_")[2]).isdecimal():
-            raise UserError(f"{root}: {each} ends in no number. Add mngu0_s1_ema_filesets.")
-        lists[{10: "valid", 0: "test"}.get(int(number) % 20, "train")].append(each)
+    for utterance_name in ids:
+        if not (number := utterance_name.rpartition("_")[2]).isdecimal():
+            raise UserError(
+                f"{root}: {utterance_name} ends in no number. Add mngu0_s1_ema_filesets."
+            )
+        lists[{10: "valid", 0: "test"}.get(int(number) % 20, "train")].append(utterance_name)
     if empty := [name for name, members in lists.items() if not members]:
         raise UserError(f"{root}: too few normalised .ema files for a {empty[0]} set.")
     return lists
@@ -158,13 +162,15 @@ def _read_statistic(path: Path) -> np.ndarray:
 
 
 def _read_basic(recording: Recording) -> Track:
-    """Whichever coils the file has, apart from those that follow the head."""
+    """Read the file's coils in mm, apart from those that are fixed to the head."""
     track = read_est(recording.ema)
     held = [name[:-3] for name in track.channels if name.endswith("_py")]
     coils = [coil for coil in held if not coil.lower().startswith(_HEAD_COILS)]
     # px is sideways.
     track = track.select([f"{coil}_{axis}" for coil in coils for axis in ("py", "pz")])
-    names = (f"{_BASIC_COILS.get(n.lower(), n.lower())}_{axis}" for n in coils for axis in "xy")
+    names = (
+        f"{_BASIC_COILS.get(coil, coil)}_{axis}" for coil in map(str.lower, coils) for axis in "xy"
+    )
     return replace(track, values=track.values * _MM_PER_CM, channels=tuple(names))
 
 

@@ -47,7 +47,11 @@ def find(options: CorpusOptions) -> Corpus:
         options.root, ids, ema, labels=labels, audio=by_id(files, ".wav")
     )
     lists = {
-        name: [one for one in recordings if _SET_BY_LAST_DIGIT.get(one[-1], "train") == name]
+        name: [
+            recording
+            for recording in recordings
+            if _SET_BY_LAST_DIGIT.get(recording[-1], "train") == name
+        ]
         for name in SETS
     }
     return Corpus(

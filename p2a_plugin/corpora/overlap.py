@@ -32,7 +32,10 @@ def count_overlap(training: Sequence[DataFolder], scored: DataFolder) -> Overlap
     learnt = {content_key(utterance) for data in training for utterance in data.utterances}
     heard = _copied_audio(training, scored)
     copies = np.array(
-        [one.name in heard or content_key(one) in learnt for one in scored.utterances]
+        [
+            utterance.name in heard or content_key(utterance) in learnt
+            for utterance in scored.utterances
+        ]
     )
     folders, count = [*training, scored], len(scored.utterances)
     tables = [read_optional_table(data.path / SENTENCE_TABLE) for data in folders]
@@ -78,7 +81,11 @@ def _copied_audio(training: Sequence[DataFolder], scored: DataFolder) -> set[str
 
     def files(data: DataFolder) -> list[tuple[str, Path, int]]:
         audio = data.audio()
-        held = ((one.name, audio[one.name]) for one in data.utterances if one.name in audio)
+        held = (
+            (utterance.name, audio[utterance.name])
+            for utterance in data.utterances
+            if utterance.name in audio
+        )
         return [(name, path, path.stat().st_size) for name, path in held if path.is_file()]
 
     ours, theirs = files(scored), [file for data in training for file in files(data)]

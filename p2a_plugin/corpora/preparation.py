@@ -26,20 +26,20 @@ _LONGEST_SILENT_CUT: Seconds = 0.05
 
 def combine(loaded: Sequence[Loaded], root: Path) -> tuple[DataFolder, list[str]]:
     """Return the recordings as one folder without dead coils, and what is wrong with them."""
-    usual = Counter(frozenset(one.channels) for one in loaded).most_common(1)[0][0]
-    problems, alike = [], [one for one in loaded if set(one.channels) == usual]
-    for one in loaded:
-        if absent := sorted(usual - set(one.channels)):
-            problems.append(f"{one.recording.ema}: no channel {', '.join(absent)}.")
-        elif extra := ", ".join(sorted(set(one.channels) - usual)):
-            problems.append(f"{one.recording.ema}: has {extra}, which most other files lack.")
-    if len(widths := {one.lsf_width: one.recording.lsf for one in loaded}) > 1:
+    usual = Counter(frozenset(take.channels) for take in loaded).most_common(1)[0][0]
+    problems, alike = [], [take for take in loaded if set(take.channels) == usual]
+    for take in loaded:
+        if absent := sorted(usual - set(take.channels)):
+            problems.append(f"{take.recording.ema}: no channel {', '.join(absent)}.")
+        elif extra := ", ".join(sorted(set(take.channels) - usual)):
+            problems.append(f"{take.recording.ema}: has {extra}, which most other files lack.")
+    if len(widths := {take.lsf_width: take.recording.lsf for take in loaded}) > 1:
         examples = ", ".join(f"{width} in {path}" for width, path in widths.items())
         problems.append(f"The LSF files differ in their values a frame: {examples}.")
     channels = alike[0].channels
-    data = DataFolder(root, channels, tuple(one.ordered(channels) for one in alike))
-    data = without_dead_coils(data, {one.recording.name: one.frozen_coils for one in alike})
-    by_file = dict(zip((str(one.recording.ema) for one in alike), data.utterances, strict=True))
+    data = DataFolder(root, channels, tuple(take.ordered(channels) for take in alike))
+    data = without_dead_coils(data, {take.recording.name: take.frozen_coils for take in alike})
+    by_file = dict(zip((str(take.recording.ema) for take in alike), data.utterances, strict=True))
     return data, [*problems, *mouth_faults(data.channels, by_file)]
 
 
@@ -47,17 +47,17 @@ def report_omissions(corpus: Corpus, loaded: Sequence[Loaded]) -> None:
     """Log what was left out of the recordings, and how they were read."""
     if corpus.unused:
         log.warning("In no list, so left out: %s.", first_few(corpus.unused))
-    for note in dict.fromkeys(note for one in loaded for note in one.notes):
+    for note in dict.fromkeys(note for take in loaded for note in take.notes):
         log.info("%s", note)
-    if columns := sorted(set().union(*(one.other_columns for one in loaded))):
+    if columns := sorted(set().union(*(take.other_columns for take in loaded))):
         log.warning("Only <coil>_x (back) and <coil>_y (up) are used, not %s.", first_few(columns))
-    if late := [one.recording.name for one in loaded if one.utterance.start]:
+    if late := [take.recording.name for take in loaded if take.utterance.start]:
         log.info("Counted from their first position, not from 0 s: %s.", first_few(late))
     if cut := [
-        one.recording.name
-        for one in loaded
-        if one.label_ends
-        and one.label_ends[0] > len(one.utterance.ema) / FRAME_RATE + _LONGEST_SILENT_CUT
+        take.recording.name
+        for take in loaded
+        if take.label_ends
+        and take.label_ends[0] > len(take.utterance.ema) / FRAME_RATE + _LONGEST_SILENT_CUT
     ]:
         log.warning("Phones run on after the EMA ends, and are cut, in %s.", first_few(cut))
 
@@ -67,8 +67,11 @@ def split_folders(
 ) -> tuple[list[DataFolder], str]:
     """Return the three sets as folders below `parent`, and what unlisted ones were drawn by."""
     by_name = {utterance.name: utterance for utterance in data.utterances}
-    lists = {name: [one for one in ids if one in by_name] for name, ids in corpus.lists.items()}
-    sentences = {one.recording.name: one.recording.sentence or one.phones for one in loaded}
+    lists = {
+        name: [utterance_name for utterance_name in ids if utterance_name in by_name]
+        for name, ids in corpus.lists.items()
+    }
+    sentences = {take.recording.name: take.recording.sentence or take.phones for take in loaded}
     copies = list(_copies(loaded))
     split = complete_split(lists, {name: said or name for name, said in sentences.items()}, copies)
     folders = [
@@ -89,9 +92,9 @@ def _copies(loaded: Sequence[Loaded]) -> Iterator[list[str]]:
     """Yield, and name in a warning, each group of ids with the same positions or audio file."""
     for kind in "positions", "audio":
         ids = defaultdict(list)
-        for one in loaded:
-            key = one.audio_digest if kind == "audio" else content_key(one.utterance)
-            ids[key].append(one.recording.name)
+        for take in loaded:
+            key = take.audio_digest if kind == "audio" else content_key(take.utterance)
+            ids[key].append(take.recording.name)
         if groups := [names for key, names in ids.items() if key and len(names) > 1]:
             named = first_few(first_few(names, separator=" = ") for names in groups)
             log.warning("Copies with the same %s: %s.", kind, named)
@@ -101,24 +104,24 @@ def _copies(loaded: Sequence[Loaded]) -> Iterator[list[str]]:
 def write_folder(data: DataFolder, loaded: Sequence[Loaded]) -> None:
     """Write a data folder, with the tables that its recordings give."""
     data.write()
-    by_name = {one.recording.name: one for one in loaded}
+    by_name = {take.recording.name: take for take in loaded}
     own = {utterance.name: by_name[utterance.name] for utterance in data.utterances}
-    audio = {name: one.audio.absolute() for name, one in own.items() if one.audio}
+    audio = {name: take.audio.absolute() for name, take in own.items() if take.audio}
     write_table(data.path / AUDIO_TABLE, audio)
-    ends = {name: one.label_ends for name, one in own.items() if one.label_ends}
+    ends = {name: take.label_ends for name, take in own.items() if take.label_ends}
     write_table(
         data.path / LABEL_ENDS_TABLE, {name: f"{a:g} {b:g}" for name, (a, b) in ends.items()}
     )
     optional: dict[str, Mapping[str, object]] = {
-        SENTENCE_TABLE: {name: one.recording.sentence or "" for name, one in own.items()},
-        START_TABLE: {name: one.utterance.start for name, one in own.items()},
+        SENTENCE_TABLE: {name: take.recording.sentence or "" for name, take in own.items()},
+        START_TABLE: {name: take.utterance.start for name, take in own.items()},
     }
     for file, table in optional.items():
         (data.path / file).unlink(missing_ok=True)
         if any(table.values()):
             write_table(data.path / file, table)
     scp = data.path / LSF_TABLE
-    if lsf := {name: one.recording.lsf for name, one in own.items() if one.recording.lsf}:
+    if lsf := {name: take.recording.lsf for name, take in own.items() if take.recording.lsf}:
         # Read again one at a time: with their context windows, an hour's take over a gigabyte.
         write_matrices(scp, ((name, read_est(path).values) for name, path in lsf.items()))
     else:

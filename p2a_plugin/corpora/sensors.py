@@ -113,7 +113,7 @@ class SensorReader:
         live = compress(track.channels, np.isfinite(track.values).any(0))
         taken = {track.aliases.get(name, name) for name in used}
         unused = ", ".join(name for name in _sensor_names(live) if name not in taken)
-        return [f"Sensors left out: {unused}. `sensors` in {FILE_NAME} chooses."] if unused else []
+        return [f"Sensors left out: {unused}."] if unused else []
 
     def _axes_of(self, file: _File, recording: Recording) -> Axes:
         """Files with only x and y have our axes. In others, the speaker's coils must show them."""
@@ -149,11 +149,16 @@ class SensorReader:
             pairs = product(self._coil_sensors(file).items(), "xyz")
             missing = np.full(len(track.times), np.nan)
             recordings.append(
-                {f"{coil}_{a}": columns.get(f"{name}_{a}", missing) for (coil, name), a in pairs}
+                {
+                    f"{coil}_{axis}": columns.get(f"{name}_{axis}", missing)
+                    for (coil, name), axis in pairs
+                }
             )
         channels = list(recordings[0])
         alike = (columns for columns in recordings if columns.keys() == set(channels))
-        return Mouth.of(channels, (np.column_stack([own[c] for c in channels]) for own in alike))
+        return Mouth.of(
+            channels, (np.column_stack([own[name] for name in channels]) for own in alike)
+        )
 
     def _midsagittal(
         self, track: Track, sensors: list[str], axes: Axes | None, recording: Recording

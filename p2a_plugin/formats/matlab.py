@@ -42,7 +42,7 @@ def read_mview(path: Path) -> Mview | None:
         return None
     for value in read_variables(path).values():
         signals = _structs(value)
-        if signals and all(each.keys() >= _MVIEW_FIELDS for each in signals):
+        if signals and all(signal.keys() >= _MVIEW_FIELDS for signal in signals):
             try:
                 return _mview(signals, path)
             except (ValueError, TypeError, KeyError) as error:
@@ -52,25 +52,25 @@ def read_mview(path: Path) -> Mview | None:
 
 def _structs(value: object) -> list[dict[str, Any]]:
     items: list[Any] = value if isinstance(value, list) else [value]
-    return items if all(isinstance(each, dict) for each in items) else []
+    return items if all(isinstance(item, dict) for item in items) else []
 
 
 def _mview(signals: list[dict[str, Any]], path: Path) -> Mview:
-    by_name = {str(each["NAME"]).strip().lower(): each for each in signals}
+    by_name = {str(signal["NAME"]).strip().lower(): signal for signal in signals}
     sensors = {
-        name: each
-        for name, each in by_name.items()
-        if np.ndim(each["SIGNAL"]) == 2 and each["SIGNAL"].shape[1] >= 3
+        name: signal
+        for name, signal in by_name.items()
+        if np.ndim(signal["SIGNAL"]) == 2 and signal["SIGNAL"].shape[1] >= 3
     }
-    if len({(float(each["SRATE"]), len(each["SIGNAL"])) for each in sensors.values()}) != 1:
+    if len({(float(sensor["SRATE"]), len(sensor["SIGNAL"])) for sensor in sensors.values()}) != 1:
         raise ValueError("expected sensors of three or more columns, with one rate and one length")
     rate = float(next(iter(sensors.values()))["SRATE"])
     if not rate > 0:
         raise ValueError(f"the rate is {rate}")
-    positions = np.stack([each["SIGNAL"][:, :3] for each in sensors.values()], 1).astype(float)
+    positions = np.stack([sensor["SIGNAL"][:, :3] for sensor in sensors.values()], 1).astype(float)
     track = Track.of_sensors(path, np.arange(len(positions)) / rate, positions, list(sensors))
 
-    phones = [phone for each in signals for phone in _structs(each.get("PHONES"))]
+    phones = [phone for signal in signals for phone in _structs(signal.get("PHONES"))]
     segments = [_segment(phone) for phone in phones]
     audio = by_name.get("audio")
     return Mview(

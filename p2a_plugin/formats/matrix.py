@@ -31,7 +31,7 @@ def _from_numpy(path: Path) -> np.ndarray:
 
 
 def _from_matlab(path: Path, variable: str | None) -> np.ndarray:
-    matrices = {name: each for name, each in read_variables(path).items() if _is_matrix(each)}
+    matrices = {name: item for name, item in read_variables(path).items() if _is_matrix(item)}
     if variable is None and len(matrices) == 1:
         (variable,) = matrices
     if variable not in matrices:

@@ -55,7 +55,9 @@ def read_wave(path: Path) -> Track:
     table = np.array([numbers(row, places, columns, len(titles), path, line) for line, row in rows])
     table[np.abs(table) > _NO_VALUE] = np.nan
     poses = table[:, 1:].reshape(len(table), len(sensors), -1)
-    poses[np.array([[_is_lost(row[one.state]) for one in sensors] for _, row in rows])] = np.nan
+    poses[np.array([[_is_lost(row[sensor.state]) for sensor in sensors] for _, row in rows])] = (
+        np.nan
+    )
 
     track = Track.of_sensors(path, table[:, 0], poses[..., :3])
     # A five-degree sensor cannot tell its roll, and writes 0 for Qz.
@@ -64,7 +66,10 @@ def read_wave(path: Path) -> Track:
     return replace(
         track,
         values=np.hstack([track.values, poses[:, six_degree, 3:].reshape(len(table), -1)]),
-        channels=(*track.channels, *(f"{n + 1}_{q}" for n in six_degree for q in QUATERNION)),
+        channels=(
+            *track.channels,
+            *(f"{number + 1}_{part}" for number in six_degree for part in QUATERNION),
+        ),
         aliases={
             name: str(number)
             for number, name in enumerate(names, 1)

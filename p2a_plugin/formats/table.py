@@ -26,9 +26,11 @@ def read_csv(path: Path) -> Track:
 
     # Unnamed columns are a spreadsheet's row numbers or padding.
     columns = [names.index("time")] + [
-        n for n, name in enumerate(names) if name not in ("", "time")
+        column for column, name in enumerate(names) if name not in ("", "time")
     ]
-    used = [n for n in columns if names[n] == "time" or _is_coordinate(names[n])]
+    used = [
+        column for column in columns if names[column] == "time" or _is_coordinate(names[column])
+    ]
     rows, least = [], max(columns) + 1
     for line, row in enumerate(cells, header_line + 1):
         if not "".join(row).strip() or row[0].startswith("# "):
@@ -39,7 +41,7 @@ def read_csv(path: Path) -> Track:
 
     table = np.full((len(rows), len(names)), np.nan)
     table[:, used] = rows
-    channels = tuple(names[n] for n in columns[1:])
+    channels = tuple(names[column] for column in columns[1:])
     return Track(path, table[:, columns[0]], table[:, columns[1:]], channels)
 
 
@@ -72,9 +74,9 @@ def numbers(
     if len(row) < least or "".join(row[len(names) :]).strip():
         raise UserError(f"{path}, line {line}: {len(row)} cells under {len(names)} columns.")
     try:
-        return [float(row[n]) for n in used]
+        return [float(row[column]) for column in used]
     except ValueError:
-        return [_number(row[n], names[n], f"{path}, line {line}") for n in used]
+        return [_number(row[column], names[column], f"{path}, line {line}") for column in used]
 
 
 def _number(cell: str, column: str, where: str) -> float:

@@ -49,12 +49,14 @@ def overlay(session: Session, ranges: Sequence[tuple[int, int]]) -> Figure:
     names = list(coils(session.channels, session.means))
     rows = max(1, -(-len(names) // 4))
     figure = Figure((WIDTH, 2.5 * rows + 0.4), layout="constrained")
-    panels = [figure.add_subplot(rows, 4, place + 1, title=n) for place, n in enumerate(names)]
+    panels = [
+        figure.add_subplot(rows, 4, place + 1, title=column) for place, column in enumerate(names)
+    ]
     for place, (first, last) in enumerate(ranges):
         inside = np.flatnonzero((first <= session.numbers) & (session.numbers <= last))
         if not inside.size:
             continue
-        frames = np.concatenate([session.utterances[n].ema for n in inside.tolist()])
+        frames = np.concatenate([session.utterances[number].ema for number in inside.tolist()])
         frames, colour = frames[:: -(-len(frames) // _MOST_POINTS)], _COLOURS[place % len(_COLOURS)]
         for axes, places in zip(panels, coils(session.channels, frames).values(), strict=True):
             axes.plot(*places.T, ".", color=colour, ms=2, mew=0, alpha=0.4, rasterized=True)

@@ -45,7 +45,9 @@ def prepare(folder, description=""):
     (folder / "corpus.yaml").write_text(description)
     p2a_stage.main(["prepare", f"--corpus_dir={folder}", f"--datadir={folder}/data", "--nj=1"])
     sets = [DataFolder.read(folder / "data" / name) for name in ("train", "valid", "test")]
-    return sets[0].channels, {one.name: one.ema for data in sets for one in data.utterances}
+    return sets[0].channels, {
+        utterance.name: utterance.ema for data in sets for utterance in data.utterances
+    }
 
 
 def save(folder, name, ema, channels=CHANNELS, rate=200):

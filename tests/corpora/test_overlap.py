@@ -5,6 +5,7 @@ import pytest
 
 from p2a_plugin.corpora.overlap import Overlap, content_key, count_overlap, sentence_key
 from p2a_plugin.formats.data_folder import DataFolder
+from tests.writers import write_textgrid
 
 
 def prepared(workspace):
@@ -17,6 +18,8 @@ def prepared(workspace):
     [("csv", Overlap(1, 1)), ("wav", Overlap(1, 1)), ("TextGrid", Overlap(0, 1))],
 )
 def test_what_a_listed_set_shares_with_training_is_counted(workspace, capsys, suffix, expected):
+    # With so few phones, the toy's u14 would pass for a reading of a training sentence.
+    write_textgrid(workspace.corpus / "u14.TextGrid", [(0, 0.9, "a")])
     train, _, test = prepared(workspace)
     assert count_overlap([train], test) == Overlap(0, 0)
     shutil.copy(workspace.corpus / f"u00.{suffix}", workspace.corpus / f"u15.{suffix}")
@@ -36,7 +39,7 @@ def test_without_labels_sentences_are_unknown_unless_the_corpus_names_them(works
     assert count_overlap([train, valid], test) == Overlap(0, None)
     assert sentence_key(test.utterances[0]) is None
     for data in train, test:
-        lines = [f"{one.name} s{place}\n" for place, one in enumerate(data.utterances)]
+        lines = [f"{utterance.name} s{place}\n" for place, utterance in enumerate(data.utterances)]
         (data.path / "sentences").write_text("".join(lines))
     assert count_overlap([train], test) == Overlap(0, len(test.utterances))
 

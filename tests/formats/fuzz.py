@@ -24,7 +24,7 @@ from p2a_plugin.formats.ndi import read_wave
 from p2a_plugin.formats.table import read_csv
 from p2a_plugin.formats.textgrid import read_textgrid
 from p2a_plugin.phonetics.timed_phones import to_frames
-from tests.lab_writers import label_text, write_pos, write_wave
+from tests.lab_writers import label_text, write_named_wave, write_pos, write_wave
 from tests.writers import CHANNELS, write_csv, write_est, write_textgrid
 
 TRACK, SENSORS = (np.arange(6) / 250, np.ones((6, 4))), np.ones((3, 2, 3))
@@ -62,6 +62,7 @@ KINDS = {
     "a.ema": (lambda path: write_est(path, *TRACK, CHANNELS), track(read_est)),
     "ag500.pos": (lambda path: write_pos(path, np.ones((2, 12, 3))), track(read_pos)),
     "ag501.pos": (lambda path: write_pos(path, SENSORS, 250), track(read_pos)),
+    "named.tsv": (lambda path: write_named_wave(path, SENSORS, 100), track(read_wave)),
     "a.tsv": (lambda path: write_wave(path, SENSORS, 100), track(read_wave)),
     "a.npy": (lambda path: np.save(path, TRACK[1]), read_matrix_file),
     "a.TextGrid": (

@@ -111,6 +111,18 @@ def test_hand_made_folders_are_used_and_never_overwritten(workspace, finished):
     assert "on hand-made data" in (workspace.experiment / "RESULTS.md").read_text("utf-8")
 
 
+def test_stage_2_refuses_a_standardised_hand_made_folder(workspace):
+    workspace.run(1)
+    (workspace.data / "train/corpus.json").unlink()
+    data = DataFolder.read(workspace.data / "train")
+    frames = np.concatenate([utterance.ema for utterance in data.utterances])
+    for old in data.utterances:
+        old.ema[:] = (old.ema - frames.mean(0)) / frames.std(0)
+    data.write()
+    with pytest.raises(UserError, match="train: u00 and the others: .* standardised"):
+        workspace.run(2)
+
+
 def test_every_problem_is_listed_at_once(workspace):
     messages = [key for key in FAULTS if key.startswith(("test.txt", "(?s)"))]
     for message in messages:

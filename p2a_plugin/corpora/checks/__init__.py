@@ -1,1 +1,1 @@
-"""What is wrong with a corpus, and the page that shows it."""
+"""Stage 2's checks of prepared data."""

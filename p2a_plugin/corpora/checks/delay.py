@@ -32,7 +32,7 @@ class Delay:
 
     @property
     def ms(self) -> int:
-        """Positive if the stream is late."""
+        """The best shift in ms, which is positive if the stream is late."""
         return int(LAGS_MS[self.explained.argmax()])
 
     @property
@@ -60,17 +60,23 @@ class Delay:
 
 
 def delays(utterances: Sequence[Utterance], audio: Mapping[str, Path]) -> Iterator[Delay]:
-    """Between each pair of EMA, labels and audio that a speaker has enough of."""
+    """Estimate the delay between each pair of EMA, labels and audio that there is enough of."""
     sample = utterances[:: -(-len(utterances) // _MOST_UTTERANCES)]
-    labelled = [each for each in sample if UNLABELLED not in each.labels.phones]
-    vocabulary = Vocabulary.of(each.labels for each in labelled)
+    labelled = [utterance for utterance in sample if UNLABELLED not in utterance.labels.phones]
+    vocabulary = Vocabulary.of(utterance.labels for utterance in labelled)
     one_hot = np.eye(len(vocabulary.tokens), dtype=np.float32)
-    spans = {each.name: speech_span(each.labels)[1] for each in sample}
-    spans = {n: slice(at.start, min(at.stop, at.start + _MOST_FRAMES)) for n, at in spans.items()}
+    spans = {utterance.name: speech_span(utterance.labels)[1] for utterance in sample}
+    spans = {
+        name: slice(span.start, min(span.stop, span.start + _MOST_FRAMES))
+        for name, span in spans.items()
+    }
     streams = {
-        "EMA": {each.name: each.ema for each in sample},
+        "EMA": {utterance.name: utterance.ema for utterance in sample},
         "labels": {
-            e.name: one_hot[vocabulary.frames(e.labels)[: spans[e.name].stop]] for e in labelled
+            utterance.name: one_hot[
+                vocabulary.frames(utterance.labels)[: spans[utterance.name].stop]
+            ]
+            for utterance in labelled
         },
         "audio": dict(_spectra(spans, audio)),
     }
@@ -92,7 +98,7 @@ def _explained(pairs: list[tuple[np.ndarray, np.ndarray, slice]]) -> np.ndarray:
         mean = np.nansum(target[rows], 0) / np.maximum(known.sum(0), 1)
         outputs.append(np.where(known, target[rows] - mean, 0))
     # Less each utterance's mean, which tells of posture and loudness, not of timing.
-    design = np.concatenate([each - each.mean(0) for each in inputs]).astype(np.float64)
+    design = np.concatenate([frames - frames.mean(0) for frames in inputs]).astype(np.float64)
     inverse, shares = np.linalg.pinv(design.T @ design, 1e-8, hermitian=True), []
     for lag in range(len(LAGS_MS)):
         parts = [out[lag : lag + len(rows)] for out, rows in zip(outputs, inputs, strict=True)]

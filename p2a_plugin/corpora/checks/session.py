@@ -39,22 +39,24 @@ class Session:
     @cached_property
     def numbers(self) -> np.ndarray:
         """Each id's last number if these rise, and else its place in the order, from 1."""
-        found = [re.findall(r"[0-9]{1,9}", each.name) for each in self.utterances]
-        own = np.array([int(each[-1]) if each else -1 for each in found])
+        found = [re.findall(r"[0-9]{1,9}", utterance.name) for utterance in self.utterances]
+        own = np.array([int(digits[-1]) if digits else -1 for digits in found])
         return own if own[0] >= 0 and (np.diff(own) > 0).all() else np.arange(len(own)) + 1
 
     @cached_property
     def means(self) -> np.ndarray:
-        return utterance_means(each.ema for each in self.utterances)
+        return utterance_means(utterance.ema for utterance in self.utterances)
 
     @cached_property
     def _postures(self) -> tuple[np.ndarray, np.ndarray]:
         """Mean positions less what the phones explain: of each utterance, and of each second."""
         _, usual = mean_positions(self.utterances)
         by_utterance, by_second = [], []
-        for each in self.utterances:
-            expected = np.repeat([usual[n] for n in each.labels.phones], each.labels.durations, 0)
-            rest = each.ema - expected
+        for utterance in self.utterances:
+            expected = np.repeat(
+                [usual[phone] for phone in utterance.labels.phones], utterance.labels.durations, 0
+            )
+            rest = utterance.ema - expected
             parts = np.array_split(rest, max(1, len(rest) // FRAME_RATE))
             by_utterance.append(known_mean(rest))
             by_second.append(utterance_means(parts))
@@ -62,23 +64,23 @@ class Session:
 
     @cached_property
     def jumps(self) -> list[Jump]:
-        """For a coil's two channels, only the larger jump at one place."""
+        """The jumps in recording order. Where both channels of a coil jump, the larger counts."""
         found = [
             Jump(place, column, size)
             for column, values in enumerate(self._postures[0].T)
             for place, size in _steps(values)
         ]
         kept: list[Jump] = []
-        for jump in sorted(found, key=lambda each: -abs(each.size_mm)):
+        for jump in sorted(found, key=lambda jump: -abs(jump.size_mm)):
             coil = coil_of(self.channels[jump.channel])
-            near = (each for each in kept if abs(each.place - jump.place) < _SHORTEST)
-            if all(coil_of(self.channels[each.channel]) != coil for each in near):
+            near = (other for other in kept if abs(other.place - jump.place) < _SHORTEST)
+            if all(coil_of(self.channels[other.channel]) != coil for other in near):
                 kept.append(jump)
-        return sorted(kept, key=lambda each: each.place)
+        return sorted(kept, key=lambda jump: jump.place)
 
     def drifts(self) -> Iterator[tuple[str, float]]:
         """The channels without a jump whose trend wanders, and how far."""
-        jumping = {coil_of(self.channels[each.channel]) for each in self.jumps}
+        jumping = {coil_of(self.channels[jump.channel]) for jump in self.jumps}
         for channel, values in zip(self.channels, self._postures[0].T, strict=True):
             if len(values := values[np.isfinite(values)]) < 2 * _SHORTEST:
                 continue

@@ -24,14 +24,16 @@ class Survey:
 
     @classmethod
     def of(cls, train: DataFolder, folders: Sequence[DataFolder]) -> "Survey":
-        """`folders` include `train`, and have its order of channels."""
-        by_name = {each.name: each for data in folders for each in data.utterances}
-        audio: dict[str, Path] = {n: path for data in folders for n, path in data.audio().items()}
+        """Run every check on `folders`, which include `train` and have its order of channels."""
+        by_name = {utterance.name: utterance for data in folders for utterance in data.utterances}
+        audio: dict[str, Path] = {
+            name: path for data in folders for name, path in data.audio().items()
+        }
         ends = {name: pair for data in folders for name, pair in data.label_ends().items()}
         speakers, channels = sessions(by_name.values()), train.channels
-        everything = [each for session in speakers.values() for each in session]
+        everything = [utterance for session in speakers.values() for utterance in session]
         trimmed = [
-            Session(speaker, channels, [trim_silence(each) for each in session])
+            Session(speaker, channels, [trim_silence(utterance) for utterance in session])
             for speaker, session in speakers.items()
         ]
         lags = {speaker: list(delays(session, audio)) for speaker, session in speakers.items()}
@@ -54,7 +56,7 @@ def default_ranges(session: Session) -> list[tuple[int, int]]:
     count = max(1, min(_OVERLAID_UTTERANCES, len(numbers) // 2))
     parts = numbers[:count], numbers[-count:]
     if session.jumps:
-        place = max(session.jumps, key=lambda each: abs(each.size_mm)).place
+        place = max(session.jumps, key=lambda jump: abs(jump.size_mm)).place
         parts = numbers[:place][-count:], numbers[place:][:count]
     return [(part[0], part[-1]) for part in parts]
 
@@ -66,15 +68,15 @@ def _session_findings(
     for session in all_sessions:
         who = f"{session.speaker}: " if len(all_sessions) > 1 else ""
         jumps += [
-            f"{session.channels[each.channel]} by {each.size_mm:+.1f} mm "
-            f"from {session.utterances[each.place].name} on"
-            for each in session.jumps
+            f"{session.channels[jump.channel]} by {jump.size_mm:+.1f} mm "
+            f"from {session.utterances[jump.place].name} on"
+            for jump in session.jumps
         ]
         drifts += [f"{who}{channel} over {mm:.1f} mm" for channel, mm in session.drifts()]
         heads += [
             f"{who}all coils by {mm:.1f} mm in {axis}" for axis, mm in session.head_movement()
         ]
-        late += [f"{who}{each}" for each in lags[session.speaker] if each.is_fault]
+        late += [f"{who}{delay}" for delay in lags[session.speaker] if delay.is_fault]
     yield Finding(
         "Delay between the streams",
         late,

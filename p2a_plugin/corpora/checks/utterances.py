@@ -21,42 +21,44 @@ _SPIKE_MM = 1.5
 
 def drop_outs(utterances: Sequence[Utterance], channels: Sequence[str]) -> Finding:
     cases = []
-    for each in utterances:
-        missing = np.isnan(each.ema[speech_span(each.labels)[1]])
+    for utterance in utterances:
+        missing = np.isnan(utterance.ema[speech_span(utterance.labels)[1]])
         if missing.any():
             coils = dict.fromkeys(
-                coil_of(channels[n]) for n in np.flatnonzero(missing.any(0)).tolist()
+                coil_of(channels[column]) for column in np.flatnonzero(missing.any(0)).tolist()
             )
-            cases.append(f"{each.name} ({missing.any(1).sum()} frames of {', '.join(coils)})")
+            cases.append(f"{utterance.name} ({missing.any(1).sum()} frames of {', '.join(coils)})")
     return Finding("Drop-outs", cases, "They are left out of loss and score.")
 
 
 def spikes(utterances: Sequence[Utterance], channels: Sequence[str]) -> Finding:
     cases = []
-    for each in utterances:
-        span = speech_span(each.labels)[1]
-        jolts = np.nan_to_num(np.abs(np.diff(each.ema[span], 2, 0)) / 2)
+    for utterance in utterances:
+        span = speech_span(utterance.labels)[1]
+        jolts = np.nan_to_num(np.abs(np.diff(utterance.ema[span], 2, 0)) / 2)
         if jolts.size and jolts.max() > _SPIKE_MM:
             frame, column = divmod(int(jolts.argmax()), len(channels))
             when = (span.start + frame + 1) / FRAME_RATE
-            cases.append(f"{each.name} ({channels[column]}, {jolts.max():.1f} mm at {when:.2f} s)")
+            cases.append(
+                f"{utterance.name} ({channels[column]}, {jolts.max():.1f} mm at {when:.2f} s)"
+            )
     advice = "They are learnt and scored. Mark those samples as missing, or exclude the utterance."
     return Finding("Spikes", cases, advice)
 
 
 def audio_lengths(utterances: Sequence[Utterance], audio: Mapping[str, Path]) -> Finding:
     def cases() -> Iterator[str]:
-        for each in utterances:
-            if each.name not in audio:
-                yield from [f"{each.name} (no audio)"] * bool(audio)
+        for utterance in utterances:
+            if utterance.name not in audio:
+                yield from [f"{utterance.name} (no audio)"] * bool(audio)
                 continue
             try:
-                excess = audio_seconds(audio[each.name]) - len(each.ema) / FRAME_RATE
+                excess = audio_seconds(audio[utterance.name]) - len(utterance.ema) / FRAME_RATE
             except (UserError, OSError):
-                yield f"{each.name} (unreadable)"
+                yield f"{utterance.name} (unreadable)"
                 continue
             if abs(excess) > _LENGTH_TOLERANCE:
-                yield f"{each.name} ({excess:+.2f} s)"
+                yield f"{utterance.name} ({excess:+.2f} s)"
 
     advice = "This does no harm if both start together. Else check the rates and the pairing."
     return Finding("Audio of another length than its EMA", list(cases()), advice)
@@ -67,13 +69,13 @@ def label_lengths(
 ) -> Finding:
     """`ends` has where each utterance's last phone, and its labels, ended before any cut."""
     cases = []
-    for each in (each for each in utterances if each.name in ends):
-        (spoken, labelled), length = ends[each.name], len(each.ema) / FRAME_RATE
+    for utterance in (utterance for utterance in utterances if utterance.name in ends):
+        (spoken, labelled), length = ends[utterance.name], len(utterance.ema) / FRAME_RATE
         # Labels that end on a phone need not cover the silence after it.
         shortest = length - _LENGTH_TOLERANCE if labelled > spoken else length / 2
         if not shortest <= labelled <= length + _LENGTH_TOLERANCE:
             cut = f", {spoken - length:.2f} s of speech cut" if spoken > length else ""
-            cases.append(f"{each.name} ({labelled - length:+.2f} s{cut})")
+            cases.append(f"{utterance.name} ({labelled - length:+.2f} s{cut})")
     advice = "Labels are cut where the EMA ends. Check the rates and the pairing."
     return Finding("Labels of another length than their EMA", cases, advice)
 
@@ -90,13 +92,19 @@ def long_phones(utterances: Sequence[Utterance]) -> Finding:
 
 
 def rare_phones(train: Sequence[Utterance]) -> Finding:
-    counts = Counter(phone for each in train for phone in speech_span(each.labels)[0].phones)
-    rare = sorted(phone for phone, n in counts.items() if n < _RARE_BELOW and phone != UNLABELLED)
+    counts = Counter(
+        phone for utterance in train for phone in speech_span(utterance.labels)[0].phones
+    )
+    rare = sorted(
+        phone for phone, count in counts.items() if count < _RARE_BELOW and phone != UNLABELLED
+    )
     title = f"Phones that training sees fewer than {_RARE_BELOW} times"
     return Finding(title, rare, "They may be typing errors, or other spellings of a phone.")
 
 
 def unseen_phones(train: Sequence[Utterance], everything: Sequence[Utterance]) -> Finding:
-    known, used = (phone_set(each.labels for each in some) for some in (train, everything))
+    known, used = (
+        phone_set(utterance.labels for utterance in some) for some in (train, everything)
+    )
     advice = "A model from phones can only guess at each."
     return Finding("Phones that training never sees", sorted(used - known - {UNLABELLED}), advice)

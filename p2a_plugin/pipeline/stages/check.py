@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     products = Products(recipe)
     names = dict.fromkeys([recipe.train_set, recipe.valid_set, *recipe.test_sets])
-    train, *others = (checked_positions(products.data(name)) for name in names)
+    origin, folders = Origin.read(products.train.path), map(products.data, names)
+    train, *others = folders if origin else map(checked_positions, folders)
     survey = Survey.of(train, [train, *(data.select(train.channels) for data in others)])
     numbers = {number for session in survey.sessions for number in session.numbers.tolist()}
     for first, last in recipe.overlay:
@@ -27,7 +28,6 @@ def run(recipe: Recipe) -> None:
                 f"--overlay: no utterance is numbered {first} to {last}. "
                 f"The numbers run from {min(numbers)} to {max(numbers)}."
             )
-    origin = Origin.read(products.train.path)
     page = render(
         "pages/corpus_check.html.jinja",
         title=f"Corpus check of {origin.title if origin else 'hand-made data'}",

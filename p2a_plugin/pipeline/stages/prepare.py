@@ -66,7 +66,9 @@ def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> tuple[list[Loaded],
     left_out = ids & {*corpus.known_bad, *recipe.exclude}
     if left_out:
         log.info("Left out by name: %s.", first_few(sorted(left_out), 20))
-    recordings = [one for name, one in corpus.recordings.items() if name not in left_out]
+    recordings = [
+        recording for name, recording in corpus.recordings.items() if name not in left_out
+    ]
     loaded, unreadable = load_all(corpus, recordings, work_dir / "audio", recipe.nj)
 
     problems = [
@@ -87,12 +89,14 @@ def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
 
     A corpus with none at all is prepared, for checking or for another config. Stage 3 refuses it.
     """
-    unlabelled = [one.recording for one in loaded if one.phones is None]
+    unlabelled = [take.recording for take in loaded if take.phones is None]
     no_labels, no_audio = [], []
     if len(unlabelled) < len(loaded):
-        no_labels = [f"{one.ema}: no label file for {one.name}." for one in unlabelled]
-    if any(one.audio or one.recording.audio for one in loaded):
-        no_audio = [one.audio_fault for one in loaded if one.audio_fault]
+        no_labels = [
+            f"{recording.ema}: no label file for {recording.name}." for recording in unlabelled
+        ]
+    if any(take.audio or take.recording.audio for take in loaded):
+        no_audio = [take.audio_fault for take in loaded if take.audio_fault]
     if (no_labels or no_audio) and not recipe.download_model:
         for kind in input_kinds(Request.of(recipe).config, recipe.train_config):
             yield from no_audio if kind == "speech" else no_labels
