@@ -55,9 +55,9 @@ def test_without_lists_a_split_is_drawn(workspace):
     assert alike and all(alike)
 
 
-def rewrite(corpus, scale=1, columns=4, delay=0):
+def rewrite(corpus, scale=1, columns=4):
     _, times, positions = utterance(3, 250)
-    write_csv(corpus / "u03.csv", times + delay, scale * positions[:, :columns], CHANNELS[:columns])
+    write_csv(corpus / "u03.csv", times, scale * positions[:, :columns], CHANNELS[:columns])
 
 
 FAULTS = {
@@ -71,7 +71,16 @@ FAULTS = {
     "u03.TextGrid: its phones go on to 900 s": lambda corpus: write_textgrid(
         corpus / "u03.TextGrid", [(0, 900, "a")]
     ),
-    "u03.csv: no positions from": lambda corpus: rewrite(corpus, delay=60),
+    "u03.csv: no positions from": lambda corpus: write_textgrid(
+        corpus / "u03.TextGrid", [(3, 4, "a")]
+    ),
+    "u03.csv: no positions, since no coil moves": lambda corpus: rewrite(corpus, scale=0),
+    "u03.TextGrid: the phone a at 1 s lasts 60 s": lambda corpus: [
+        write_textgrid(corpus / "u03.TextGrid", [(0, 1, "i"), (1, 61, "a")]),
+        write_csv(
+            corpus / "u03.csv", np.arange(6100) / 100, np.resize(utterance(3, 100)[2], (6100, 4))
+        ),
+    ],
     "u03.TextGrid: nothing but silence": lambda corpus: write_textgrid(
         corpus / "u03.TextGrid", [(0, 1, "sil")]
     ),
@@ -100,6 +109,18 @@ def test_hand_made_folders_are_used_and_never_overwritten(workspace, finished):
     workspace.run(2, 8)
     assert (workspace.root / "exp/corpus_check.html").read_text("utf-8").count("<h2>") == 1
     assert "on hand-made data" in (workspace.experiment / "RESULTS.md").read_text("utf-8")
+
+
+def test_stage_2_refuses_a_standardised_hand_made_folder(workspace):
+    workspace.run(1)
+    (workspace.data / "train/corpus.json").unlink()
+    data = DataFolder.read(workspace.data / "train")
+    frames = np.concatenate([utterance.ema for utterance in data.utterances])
+    for old in data.utterances:
+        old.ema[:] = (old.ema - frames.mean(0)) / frames.std(0)
+    data.write()
+    with pytest.raises(UserError, match="train: u00 and the others: .* standardised"):
+        workspace.run(2)
 
 
 def test_every_problem_is_listed_at_once(workspace):
