@@ -47,7 +47,7 @@ def compare(cell: str, units: int, frames: int) -> None:
         ),
         torch.nn.ModuleList([recurrent, output]).cuda(),
     )
-    brnn = BRNN(CHANNELS, PHONES, 0, cell, 2, units).cuda()
+    brnn = BRNN(CHANNELS, PHONES - 1, cell, 2, units, one_hot=True).cuda()
     ours = seconds_a_step(
         lambda step: loss(
             brnn(phones[step], [lengths[step]]), targets[step], [lengths[step]], mm

@@ -15,8 +15,8 @@ import onnxruntime
 import torch
 
 from p2a_plugin.core.onednn import product
+from p2a_plugin.inference.export import to_onnx
 from p2a_plugin.models.brnn.network import BRNN
-from p2a_plugin.models.brnn.onnx_export import to_onnx
 from p2a_plugin.models.losses import squared
 from p2a_plugin.models.spec import ModelSpec
 from p2a_plugin.models.trained import TrainedModel
@@ -57,7 +57,7 @@ def adam_step(model: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> Work:
 
 
 def our_step(cell: str, units: int, frames: int, batch: int = 1) -> Work:
-    model, lengths = BRNN(CHANNELS, PHONES, 0, cell, 2, units), [frames] * batch
+    model, lengths = BRNN(CHANNELS, PHONES - 1, cell, 2, units, one_hot=True), [frames] * batch
     phones, target = torch.randint(PHONES, (batch * frames,)), torch.randn(batch * frames, CHANNELS)
     return adam_step(
         model, lambda: squared(model(phones, lengths), target, lengths, target[0]).mean()
@@ -77,11 +77,11 @@ def predictors(cell: str, units: int, frames: int) -> dict[str, Work]:
     """onnxruntime runs our own export of the same network."""
     tokens, channels = ([f"n{n}" for n in range(count)] for count in (PHONES, CHANNELS))
     scale = [1.0] * CHANNELS
-    spec = ModelSpec(
-        "brnn", {"cell": cell, "units": units}, channels, scale, scale, True, None, tokens
-    )
-    network, phones = spec.build_network("benchmark").eval(), torch.randint(PHONES, (frames,))
-    exported = to_onnx(TrainedModel(spec, network), "benchmark").SerializeToString()
+    config: dict[str, object] = {"model_conf": {"cell": cell, "units": units}, "token_list": tokens}
+    config |= {"channels": channels, "ema_mean": scale, "ema_std": scale}
+    spec = ModelSpec.parse(config, "benchmark")
+    network, phones = spec.build_network(None).eval(), torch.randint(PHONES, (frames,))
+    exported = to_onnx(TrainedModel(spec, network)).SerializeToString()
     given = {"phones": phones.numpy(), "durations": np.ones(frames, np.int64)}
 
     def theirs(threads: int) -> Work:

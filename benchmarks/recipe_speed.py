@@ -34,7 +34,7 @@ CHANNELS = [f"{c}_{v}" for c in COILS for v in "px py pz ox oy oz rms newflag".s
 CHANNELS += [f"head_rig_{v}" for v in "tx ty tz rz ry rx".split()] + ["taxdist"]
 # In a mouth's order, which stage 1 checks.
 REST_CM = -np.arange(len(CHANNELS)) / 20 - 3 * (np.array(CHANNELS) == "jaw_pz")
-STAGES = p2a_stage.STAGES[:9]
+STAGES = list(p2a_stage.STAGES)[:9]
 UTTERANCES_AN_HOUR, BARE_UTTERANCES, A_BATCH, ROUNDS = 1263, 1000, 12, 3
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURE = """
@@ -80,7 +80,7 @@ def bare_seconds(train: DataFolder) -> tuple[float, float]:
     vocabulary = Vocabulary.of(each.labels for each in train.utterances)
     some = train.utterances[:BARE_UTTERANCES]
     phones = [torch.from_numpy(vocabulary.frames(each.labels)) for each in some]
-    model = BRNN(len(train.channels), len(vocabulary.tokens), 0)
+    model = BRNN(len(train.channels), len(vocabulary.tokens) - 1, one_hot=True)
     adam = torch.optim.Adam(model.parameters(), fused=True)
     keep_freed_memory()
     model(phones[0], [len(phones[0])]).sum().backward()
@@ -156,7 +156,9 @@ def measure(home: Path, hours: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=int, nargs="+", default=[1, 10])
-    BRNN(2, 2, 0)(torch.ones(1, dtype=torch.int64), [1]).sum().backward()  # compiles, once
+    BRNN(2, 1, one_hot=True)(
+        torch.ones(1, dtype=torch.int64), [1]
+    ).sum().backward()  # compiles, once
     for hours in parser.parse_args().hours:
         print(f"\n{hours} hour(s)")
         with tempfile.TemporaryDirectory() as scratch:

@@ -18,10 +18,11 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from p2a_plugin.core.records import FRAME_RATE
+from p2a_plugin.core.records import FRAME_RATE, TimedPhones
 from p2a_plugin.formats.audio import SAMPLE_RATE, read_audio
+from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.frontends import lsf
-from p2a_plugin.inputs.frontends.frontend import Frontend
+from p2a_plugin.inputs.speech import Speech
 from p2a_plugin.models.tmdn.frames import Examples, Frames
 from p2a_plugin.models.tmdn.generation import generate
 from p2a_plugin.models.tmdn.network import TMDN
@@ -48,7 +49,9 @@ def features(corpus: Path) -> None:
     spans = [slice(0, len(samples) * FRAME_RATE // SAMPLE_RATE) for samples in audio]
     with threadpool_limits(1, "blas"):
         ours, envelope = race(
-            lambda: list(map(Frontend("lsf").extract, files, spans)),
+            lambda: list(
+                map(Speech().extract, [Source(TimedPhones((), ()), file) for file in files], spans)
+            ),
             lambda: [list(lsf.envelope(samples)) for samples in audio],
         )
     speed = sum(map(len, audio)) / SAMPLE_RATE / ours
@@ -65,7 +68,7 @@ def plain_network(hidden: Tensor, output: Tensor) -> torch.nn.Module:
 
 def gradient() -> None:
     """Plain torch gets its windows and deltas ready-made, and the batch size that suits it best."""
-    model = TMDN(CHANNELS, 0, 41)
+    model = TMDN(CHANNELS, 41)
     frames = Frames(torch.randn(FRAMES, 41) / 4, [FRAMES], model.context)
     examples = Examples(frames, torch.randn(FRAMES, CHANNELS) / 4, model.scales)
     numbers, result = torch.arange(1, FRAMES - 1), model.stack.blank()

@@ -25,7 +25,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "NUMBA_THREADING_LAYER": "workqueue"}
 from p2a_plugin.bin import cli, p2a_stage
 from tests.workspace import Workspace
 
-STAGES = p2a_stage.STAGES[:9]
+STAGES = list(p2a_stage.STAGES)[:9]
 FAULTS = {
     "SIGKILL": lambda pid: os.killpg(pid, signal.SIGKILL),
     "Ctrl-C": lambda pid: os.killpg(pid, signal.SIGINT),

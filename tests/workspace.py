@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from p2a_plugin.bin import p2a_stage
+from p2a_plugin.bin import cli, p2a_stage
 from tests.writers import write_folder_corpus
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -50,7 +50,8 @@ class Workspace:
         ]
 
     def run(self, first, last=None, *extra):
-        stages = p2a_stage.STAGES[first - 1 : last or first]
+        cli.log_to_terminal()
+        stages = list(p2a_stage.STAGES)[first - 1 : last or first]
         p2a_stage.main([str(word) for word in (*stages, *self.options(), *extra)])
 
     def json(self, name):

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import logging
 import os
 import signal
 import sys
@@ -19,10 +20,23 @@ _COMMANDS = {
     "animate": "a trajectory as a moving side view of the mouth",
     "score": "any system's trajectories against recordings",
     "export": "a BRNN as ONNX",
-    "stage": "run stages of a recipe (run.sh calls this)",
-    "study": "run a grid of trainings (run.sh --study calls this)",
+    "run": "a recipe, as run.sh runs it: prepare, train, score and pack",
+    "stage": "some of a recipe's stages, by name",
+    "study": "a grid of trainings, on prepared data",
     "train": "ESPnet's own command line for the task, with --print_config",
 }
+
+
+class _Terminal(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def log_to_terminal() -> None:
+    log, handler = logging.getLogger("p2a_plugin"), logging.StreamHandler()
+    handler.setFormatter(_Terminal())
+    log.handlers = [handler]
+    log.setLevel(logging.INFO)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     # A terminal that cannot show a phone must not cost the user the table around it.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    log_to_terminal()
     module = f"p2a_plugin.bin.p2a_{args.command}"
     try:
         run_until_interrupted(lambda: importlib.import_module(module).main(args.options))
@@ -45,7 +60,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Error: {describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        resumes = " The same command carries on from here." * (args.command in ("stage", "study"))
+        resumes = " The same command carries on from here." * (
+            args.command in ("run", "stage", "study")
+        )
         print(f"Stopped.{resumes}", file=sys.stderr)
         return _INTERRUPTED
     return 0

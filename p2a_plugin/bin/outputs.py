@@ -24,6 +24,11 @@ SIMULATED = "Simulated: the model learnt from a synthesiser, and shows no real s
 type Written = tuple[str, list[str], np.ndarray]
 
 
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="stage 9's zip, its folder, a URL or a Hub id")
+    parser.add_argument("--network", metavar="MODULE:CLASS", help="a user's class, if it needs one")
+
+
 def add_output_options(parser: argparse.ArgumentParser, out: str | None = None) -> None:
     add = parser.add_argument
     add("--out", type=Path, default=out, required=out is None, metavar="DIR", help="for the files")
@@ -44,12 +49,9 @@ class Outputs:
     def __post_init__(self) -> None:
         """A folder is marked as simulated as a whole, so it must hold no one's recordings."""
         out = self.args.out
-        if self.model.simulated and not is_marked(out):
-            if other := next(filter(_is_trajectory, out.glob("[!.]*")), None):
-                raise UserError(
-                    f"{other} is not simulated, and this model's predictions are. "
-                    "Give another --out."
-                )
+        unmarked = self.model.simulated and not is_marked(out)
+        if unmarked and (other := next(filter(_is_trajectory, out.glob("[!.]*")), None)):
+            raise UserError(f"{other} is not simulated, and this model is. Give another --out.")
 
     def path(self, name: str) -> Path:
         """Return where an output goes, and mark the folder before a simulated one is there."""

@@ -7,7 +7,7 @@ from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from p2a_plugin.bin.outputs import Outputs, Written, add_output_options
+from p2a_plugin.bin.outputs import Outputs, Written, add_model_options, add_output_options
 from p2a_plugin.core.errors import UserError, describe
 from p2a_plugin.core.progress import progress
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
@@ -23,7 +23,7 @@ _GROUP, _GROUP_FRAMES = 64, 100_000
 def get_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("p2a predict", description=__doc__)
     add = parser.add_argument
-    add("model", help="stage 9's zip, its folder, a URL or a Hub id")
+    add_model_options(parser)
     add("inputs", nargs="+", type=Path, metavar="input", help="labels, audio, a folder or an scp")
     add_output_options(parser)
     add("--tier", help="the TextGrid tier that holds the phones")
@@ -40,7 +40,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
         raise UserError("\n".join(faults))
     from p2a_plugin.inference.articulator import Articulator
 
-    run = _Run(Outputs(args, Articulator.from_pretrained(args.model, args.device)))
+    run = _Run(Outputs(args, Articulator.from_pretrained(args.model, args.device, args.network)))
     for fault in faults:
         run.report(fault)
     count = run.outputs.finish(run.written(inputs))

@@ -4,7 +4,7 @@ import argparse
 import re
 from collections.abc import Sequence
 
-from p2a_plugin.bin.outputs import Outputs, add_output_options
+from p2a_plugin.bin.outputs import Outputs, add_model_options, add_output_options
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.formats.writers import write_textgrid
 
@@ -12,7 +12,7 @@ from p2a_plugin.formats.writers import write_textgrid
 def get_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("p2a say", description=__doc__)
     add = parser.add_argument
-    add("model", help="stage 9's zip, its folder, a URL or a Hub id")
+    add_model_options(parser)
     add("text", nargs="+")
     add("--rate", type=float, default=1.0, help="2 is twice as fast")
     add("--name", help="of the files (default: the text's first words)")
@@ -28,7 +28,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
         raise UserError(f"--name {name!r} must be a plain name. --out gives the folder.")
     from p2a_plugin.inference.articulator import Articulator
 
-    outputs = Outputs(args, Articulator.from_pretrained(args.model))
+    outputs = Outputs(args, Articulator.from_pretrained(args.model, network=args.network))
     result = outputs.model.say(text, args.rate)
     write_textgrid(outputs.path(f"{name}.TextGrid"), result.labels)
     outputs.finish([outputs.write(name, result)])

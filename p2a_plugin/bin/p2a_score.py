@@ -21,13 +21,13 @@ def main(cmd: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(cmd)
     from p2a_plugin.core.errors import UserError
     from p2a_plugin.core.files import write_json
-    from p2a_plugin.corpora.any_folder import read_any_folder
+    from p2a_plugin.corpora.any_folder import read_any_folder, read_predictions
     from p2a_plugin.corpora.listing import read_lists
     from p2a_plugin.corpora.origin import is_simulated
     from p2a_plugin.evaluation.compare import paired
     from p2a_plugin.evaluation.metrics import offset_note, score
     from p2a_plugin.evaluation.tables import comparison_table
-    from p2a_plugin.pipeline.products import check_speech
+    from p2a_plugin.pipeline.datasets import check_speech
 
     listed = args.ids or next(args.reference.glob("test.txt", case_sensitive=False), None)
     ids = read_lists({"test": listed})[0]["test"] if listed else None
@@ -37,7 +37,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     reference = reference.select(args.channels or reference.channels)
     check_speech(reference)
     ids = [each.name for each in reference.utterances]
-    predicted = read_any_folder(args.predicted, ids, with_labels=False)
+    predicted = read_predictions(args.predicted, reference)
     utterances, predictions = paired(reference, predicted)
     simulated = any(map(is_simulated, (args.reference, args.predicted)))
     scores = score(utterances, predictions).by_name(reference.channels)

@@ -1,6 +1,7 @@
 """Positions and speech features, to and from the scale that the networks work in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,11 +20,16 @@ class Normaliser:
         mean = total / count
         return cls(mean, np.sqrt((squares / count - mean**2).clip(_SMALLEST_STD**2)))
 
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """[channels]: the mm in one normalised unit."""
+        return _DEVIATIONS * self.std
+
     def normalise(self, values: np.ndarray) -> np.ndarray:
-        return ((values - self.mean) / (_DEVIATIONS * self.std)).astype(np.float32)
+        return ((values - self.mean) / self.scale).astype(np.float32, copy=False)
 
     def to_mm(self, normalised: np.ndarray) -> np.ndarray:
-        return (normalised * _DEVIATIONS * self.std + self.mean).astype(np.float32)
+        return (normalised * self.scale + self.mean).astype(np.float32)
 
     def distance_in_mm(self, normalised: np.ndarray) -> np.ndarray:
-        return (normalised * _DEVIATIONS * self.std).astype(np.float32)
+        return (normalised * self.scale).astype(np.float32)

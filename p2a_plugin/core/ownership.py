@@ -1,6 +1,6 @@
 """The rule for every output: p2a replaces or moves only what it wrote and nobody has changed.
 
-Beside its outputs p2a keeps a hidden folder, `.p2a`. There each output has a file of its own name
+Beside its outputs p2a keeps a hidden folder, `.p2a`. There each output has a `.sha256` file
 that lists the digests of what p2a has written under that name, and `.purpose` says what a folder
 that p2a manages is for. The records travel with a folder that is moved or copied.
 """
@@ -60,6 +60,14 @@ def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+def move(path: Path, folder: Path) -> None:
+    """Move an output, or a folder of outputs, into `folder` together with its record."""
+    folder.mkdir(exist_ok=True)
+    if path.is_file():
+        record_as_ours(folder / path.name, file_digest(path))
+    path.rename(folder / path.name)
+
+
 def foreign_files(folder: Path, written_by_libraries: Sequence[str] = ()) -> Iterator[Path]:
     """Yield the visible files below `folder` that are not ours and match none of the patterns."""
     for path in sorted(folder.glob("[!.]*")):
@@ -78,7 +86,7 @@ def folder_conflict(folder: Path, purpose: str) -> str | None:
     if held:
         return f"{folder} holds {held}, and cannot also hold {purpose}"
     foreign = next(foreign_files(folder), None)
-    return foreign and f"{folder} holds {foreign.relative_to(folder)}, which p2a did not write"
+    return f"{folder} holds {foreign.relative_to(folder)}, not from p2a" if foreign else None
 
 
 def require_folder(folder: Path, purpose: str, option: str) -> None:
@@ -104,4 +112,4 @@ def set_purpose(folder: Path, purpose: str) -> None:
 
 
 def _record_of(path: Path) -> Path:
-    return path.parent / _RECORDS / path.name
+    return path.parent / _RECORDS / f"{path.name}.sha256"

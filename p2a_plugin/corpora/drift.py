@@ -3,13 +3,11 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.means import utterance_means
 from p2a_plugin.core.records import Utterance
 
@@ -66,13 +64,3 @@ class Drift:
 
     def remove(self, utterance: Utterance) -> Utterance:
         return replace(utterance, ema=utterance.ema - self.offset(utterance))
-
-
-def drift_width(config: Mapping[str, Any], source: object) -> float | None:
-    """The width that a config asks for, or None if drift normalisation is off."""
-    on, width = config.get("drift_normalisation", False), config.get("drift_width", DEFAULT_WIDTH)
-    if not isinstance(on, bool):
-        raise UserError(f"{source}: drift_normalisation must be true or false, not {on!r}.")
-    if on and not (isinstance(width, int | float) and width >= 1):
-        raise UserError(f"{source}: drift_width must be 1 or more utterances, not {width!r}.")
-    return float(width) if on else None

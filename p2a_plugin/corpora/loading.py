@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from p2a_plugin.core.errors import UserError, describe
-from p2a_plugin.core.files import file_digest
+from p2a_plugin.core.ownership import file_digest
 from p2a_plugin.core.processes import exit_with_parent
 from p2a_plugin.core.progress import progress
 from p2a_plugin.core.records import (
@@ -32,6 +32,7 @@ from p2a_plugin.corpora.resample import resample
 from p2a_plugin.formats.audio import audio_seconds, check_audio_covers, write_audio
 from p2a_plugin.formats.data_folder import check_corpus_lsf
 from p2a_plugin.formats.est import read_est
+from p2a_plugin.formats.labels import Transcript
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.table import is_position
 from p2a_plugin.phonetics.timed_phones import is_silence, speech_span, to_frames, trim_silence
@@ -134,11 +135,20 @@ def _load_or_explain(
         return None
 
     track = attempt(lambda: read_ema(recording))
-    segments = attempt(lambda: read_labels(recording)) if read_labels else None
+    segments = attempt(lambda: _timed_labels(read_labels, recording)) if read_labels else None
     if track is None:
         return faults
     loaded = attempt(lambda: _load(recording, track, segments, audio_dir, bool(read_labels)))
     return faults if loaded is None or faults else loaded
+
+
+def _timed_labels(
+    read: Callable[[Recording], list[Segment] | None], recording: Recording
+) -> list[Segment] | None:
+    try:
+        return read(recording)
+    except Transcript:
+        return None
 
 
 def _positions(track: Track) -> Track:

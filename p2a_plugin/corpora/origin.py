@@ -19,23 +19,38 @@ class Origin:
     corpus: str
     root: str
     simulated: bool
-    # Of the corpus's files. None while stage 1 is writing the folder.
+    # A digest of the corpus's lists and files. It is None while stage 1 is writing the folder.
     signature: str | None
-    # Between spaces.
+    # The chosen speakers' names, separated by spaces.
     speakers: str = ""
     work_dir: str = ""
     published_as: str | None = None
+    tier: str | None = None
+    # Release 0.1.0 looked neither for dead coils nor at the mouth's geometry.
+    mouth_checked: bool = False
+    # The corpus's further labels for silence, separated by spaces.
+    silence: str = ""
 
     @classmethod
     def of(cls, name: str, options: CorpusOptions, corpus: Corpus) -> "Origin":
         assert options.root is not None  # every corpus refuses None
         root, speakers = str(options.root.resolve()), " ".join(options.speakers)
-        facts = speakers, str(options.work_dir), corpus.published_as
+        facts = (
+            speakers,
+            str(options.work_dir),
+            corpus.published_as,
+            options.tier,
+            True,
+            " ".join(corpus.silence),
+        )
         return cls(name, root, corpus.simulated, _signature(corpus), *facts)
 
     @classmethod
     def read(cls, folder: Path) -> "Origin | None":
-        return cls(**read_json(folder / _FILE)) if (folder / _FILE).exists() else None
+        try:
+            return cls(**read_json(folder / _FILE)) if (folder / _FILE).exists() else None
+        except TypeError:
+            return None  # a user's own file of that name
 
     @property
     def title(self) -> str:
@@ -46,7 +61,7 @@ class Origin:
         write_json(folder / _FILE, asdict(self))
 
     def corpus_has_changed(self) -> bool:
-        """False for a corpus that is out of reach: prepared data may travel without it."""
+        """Return False for a corpus that is out of reach: prepared data may travel without it."""
         if not Path(self.root).is_dir():
             return False
         speakers = tuple(self.speakers.split())
@@ -63,7 +78,7 @@ def is_simulated(folder: Path) -> bool:
 
 
 def _signature(corpus: Corpus) -> str:
-    """Changes when a list changes, or a file is added, removed or saved again."""
+    """Return a digest that changes when a list changes, or a file comes, goes or is saved."""
     digest = hashlib.sha256(repr(sorted(corpus.lists.items())).encode())
     files = [(each.ema, each.labels, each.audio, each.lsf) for each in corpus.recordings.values()]
     for path in filter(None, chain(*files, corpus.other_files)):

@@ -1,15 +1,15 @@
 """How much of a scored set a model has met in training: the same recordings, or their sentences."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.core.files import file_digest
 from p2a_plugin.core.records import UNLABELLED, Utterance
 from p2a_plugin.corpora.sentences import sentence_keys
+from p2a_plugin.formats.audio import Audio, Excerpt, audio_digest
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.formats.kaldi import read_optional_table
 from p2a_plugin.phonetics.timed_phones import is_silence
@@ -27,9 +27,14 @@ class Overlap:
     sentence: int | None
 
 
-def count_overlap(training: Sequence[DataFolder], scored: DataFolder) -> Overlap:
-    """Count the scored utterances whose positions or audio file, or sentence, training has."""
-    learnt = {content_key(utterance) for data in training for utterance in data.utterances}
+def count_overlap(
+    training: Sequence[DataFolder], scored: DataFolder, elsewhere: Collection[str] = ()
+) -> Overlap:
+    """Count the scored utterances whose positions or audio file, or sentence, training has.
+
+    `elsewhere` holds the `utterance_keys` of what a packed model has learnt.
+    """
+    learnt = {content_key(u) for data in training for u in data.utterances} | set(elsewhere)
     heard = _copied_audio(training, scored)
     copies = np.array(
         [
@@ -50,7 +55,13 @@ def count_overlap(training: Sequence[DataFolder], scored: DataFolder) -> Overlap
         return Overlap(int(copies.sum()), None)
     keys = sentence_keys(readings)
     repeats = np.isin(keys[-count:], keys[:-count])
+    repeats |= [sentence_key(utterance) in learnt for utterance in scored.utterances]
     return Overlap(int(copies.sum()), int((copies | repeats).sum()))
+
+
+def utterance_keys(data: DataFolder) -> set[str]:
+    """Return the hashes of each utterance's positions and of its sentence."""
+    return {key for u in data.utterances for key in (content_key(u), sentence_key(u)) if key}
 
 
 def content_key(utterance: Utterance) -> str:
@@ -77,18 +88,18 @@ def _short_hash(content: bytes) -> str:
 
 
 def _copied_audio(training: Sequence[DataFolder], scored: DataFolder) -> set[str]:
-    """The scored ids whose audio file training has too. Only files of one size are read."""
+    """Return the scored ids whose audio training has too. Only files of one size are read."""
 
-    def files(data: DataFolder) -> list[tuple[str, Path, int]]:
+    def files(data: DataFolder) -> list[tuple[str, Audio, int]]:
         audio = data.audio()
-        held = (
-            (utterance.name, audio[utterance.name])
-            for utterance in data.utterances
-            if utterance.name in audio
+        held = [(u.name, audio[u.name]) for u in data.utterances if u.name in audio]
+        paths = (
+            (name, own, own.path if isinstance(own, Excerpt) else Path(str(own)))
+            for name, own in held
         )
-        return [(name, path, path.stat().st_size) for name, path in held if path.is_file()]
+        return [(name, own, path.stat().st_size) for name, own, path in paths if path.is_file()]
 
     ours, theirs = files(scored), [file for data in training for file in files(data)]
     sizes = ({size for *_, size in ours} & {size for *_, size in theirs}) - {0}
-    heard = {file_digest(path) for _, path, size in theirs if size in sizes}
-    return {name for name, path, size in ours if size in sizes and file_digest(path) in heard}
+    heard = {audio_digest(audio) for _, audio, size in theirs if size in sizes}
+    return {name for name, audio, size in ours if size in sizes and audio_digest(audio) in heard}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from p2a_plugin.core.errors import first_few
+from p2a_plugin.core.ownership import remove
 from p2a_plugin.core.records import FRAME_RATE, Seconds
 from p2a_plugin.corpora.corpus import Corpus
 from p2a_plugin.corpora.dead_coils import without_dead_coils
@@ -13,7 +14,7 @@ from p2a_plugin.corpora.geometry import mouth_faults
 from p2a_plugin.corpora.loading import Loaded
 from p2a_plugin.corpora.overlap import SENTENCE_TABLE, content_key
 from p2a_plugin.corpora.split import complete_split
-from p2a_plugin.formats.data_folder import AUDIO_TABLE, LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
+from p2a_plugin.formats.data_folder import LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.kaldi import write_matrices, write_table
 
@@ -75,7 +76,9 @@ def split_folders(
     copies = list(_copies(loaded))
     split = complete_split(lists, {name: said or name for name, said in sentences.items()}, copies)
     folders = [
-        DataFolder(parent / name, data.channels, tuple(map(by_name.__getitem__, ids)))
+        DataFolder(
+            parent / name, data.channels, tuple(map(by_name.__getitem__, ids)), corpus.phone_set
+        )
         for name, ids in split.items()
     ]
     if all(sentences.values()):
@@ -106,8 +109,7 @@ def write_folder(data: DataFolder, loaded: Sequence[Loaded]) -> None:
     data.write()
     by_name = {take.recording.name: take for take in loaded}
     own = {utterance.name: by_name[utterance.name] for utterance in data.utterances}
-    audio = {name: take.audio.absolute() for name, take in own.items() if take.audio}
-    write_table(data.path / AUDIO_TABLE, audio)
+    data.write_audio({name: take.audio for name, take in own.items() if take.audio})
     ends = {name: take.label_ends for name, take in own.items() if take.label_ends}
     write_table(
         data.path / LABEL_ENDS_TABLE, {name: f"{a:g} {b:g}" for name, (a, b) in ends.items()}
@@ -117,13 +119,11 @@ def write_folder(data: DataFolder, loaded: Sequence[Loaded]) -> None:
         START_TABLE: {name: take.utterance.start for name, take in own.items()},
     }
     for file, table in optional.items():
-        (data.path / file).unlink(missing_ok=True)
-        if any(table.values()):
-            write_table(data.path / file, table)
+        write_table(data.path / file, table if any(table.values()) else {})
     scp = data.path / LSF_TABLE
     if lsf := {name: take.recording.lsf for name, take in own.items() if take.recording.lsf}:
         # Read again one at a time: with their context windows, an hour's take over a gigabyte.
         write_matrices(scp, ((name, read_est(path).values) for name, path in lsf.items()))
     else:
-        scp.unlink(missing_ok=True)
-        scp.with_suffix(".ark").unlink(missing_ok=True)
+        remove(scp)
+        remove(scp.with_suffix(".ark"))

@@ -9,9 +9,10 @@ import numpy as np
 
 from p2a_plugin.core.records import Utterance
 from p2a_plugin.evaluation.metrics import score
+from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.phonetics.measures import Anatomy, constrictions, is_tongue, velocities
 from p2a_plugin.phonetics.phone_sets import PhoneSet
-from p2a_plugin.phonetics.timed_phones import phone_set
+from p2a_plugin.phonetics.timed_phones import phone_set, trim_silence
 
 # A stop closes if it comes as near as this share of the speaker's own stops do.
 _CLOSING_SHARE = 0.9
@@ -28,9 +29,15 @@ class Phonetics:
     closed_mm: dict[str, float]
 
     @classmethod
-    def fit(cls, channels: Sequence[str], train: Sequence[Utterance]) -> "Phonetics":
+    def fit(cls, data: DataFolder) -> "Phonetics":
+        channels, train = data.channels, [trim_silence(utterance) for utterance in data.utterances]
         anatomy = Anatomy.fit(channels, np.concatenate([each.ema for each in train]))
-        blank = cls(channels, anatomy, PhoneSet.of(phone_set(each.labels for each in train)), {})
+        blank = cls(
+            channels,
+            anatomy,
+            PhoneSet.of(phone_set(each.labels for each in train), data.phone_set),
+            {},
+        )
         measured = [constrictions(channels, each.ema, anatomy) for each in train]
         narrowest = blank._narrowest(train, measured, measured)
         return replace(blank, closed_mm={n: _limit(each[0]) for n, each in narrowest.items()})

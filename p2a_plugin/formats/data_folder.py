@@ -13,6 +13,7 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import read_lines, write_text
+from p2a_plugin.core.ownership import remove
 from p2a_plugin.core.records import UNLABELLED, Seconds, TimedPhones, Utterance, column_numbers
 from p2a_plugin.formats.audio import Audio, Excerpt, audio_seconds
 from p2a_plugin.formats.kaldi import (
@@ -116,7 +117,7 @@ class DataFolder:
         if self.phone_set:
             write_text(self.path / PHONE_SET_FILE, f"{self.phone_set}\n")
         else:
-            (self.path / PHONE_SET_FILE).unlink(missing_ok=True)
+            remove(self.path / PHONE_SET_FILE)
         positions = {utterance.name: utterance.ema for utterance in self.utterances}
         write_positions(self.path, self.channels, positions)
 

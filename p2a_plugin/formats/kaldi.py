@@ -10,6 +10,7 @@ from kaldiio import matio
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import cached_by_file, read_lines, replacing, write_text
+from p2a_plugin.core.ownership import remove, require_replaceable
 
 _MATRIX_OPENINGS = (b"\0BFM", b"\0BDM", b"\0BCM", b" [")
 
@@ -34,7 +35,7 @@ def write_table(path: Path, table: Mapping[str, object]) -> None:
     if table:
         write_text(path, "".join(f"{key} {value}\n" for key, value in table.items()))
     else:
-        path.unlink(missing_ok=True)
+        remove(path)
 
 
 def read_matrices(scp: Path) -> dict[str, np.ndarray]:
@@ -145,5 +146,6 @@ def write_matrices(scp: Path, matrices: Iterable[tuple[str, np.ndarray]]) -> Non
             lines.append(f"{key} {ark}:{stream.tell()}\n")
             matio.write_array(stream, np.ascontiguousarray(matrix, np.float32))
         # Old offsets must never point into the new archive.
-        scp.unlink(missing_ok=True)
+        require_replaceable(ark)
+        remove(scp)
     write_text(scp, "".join(lines))

@@ -9,10 +9,12 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import FRAME_RATE, Segment, TimedPhones
-from p2a_plugin.inference.predict import Source, predict
+from p2a_plugin.inference.predict import predict
 from p2a_plugin.inference.pronounce import pronounce
 from p2a_plugin.inference.text_timing import time_phones
 from p2a_plugin.inference.user_input import GivenAudio, GivenPhones, Reader, is_one
+from p2a_plugin.inputs.base import Source
+from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.models.locate import locate
 from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.phonetics.measures import Anatomy, constrictions, velocities
@@ -53,9 +55,14 @@ class Articulator:
         self.model, self.speaker, self.name = model, model.speaker, name
 
     @classmethod
-    def from_pretrained(cls, source: str | Path, device: str = "cpu") -> "Articulator":
-        """From stage 9's zip, a folder that holds it or its files, a URL or a Hub id."""
-        model = TrainedModel.from_packed(locate(source))
+    def from_pretrained(
+        cls, source: str | Path, device: str = "cpu", network: str | type | None = None
+    ) -> "Articulator":
+        """Load stage 9's zip, a folder that holds it or its files, a URL or a Hub id.
+
+        A model of a user's own class loads only if `network` is that class, or its name.
+        """
+        model = TrainedModel.from_packed(locate(source), network)
         try:
             model.network.to(device)
         except (RuntimeError, AssertionError) as error:
@@ -68,12 +75,13 @@ class Articulator:
 
     @property
     def phones(self) -> tuple[str, ...]:
-        """Those that the model has learnt. None for a model from audio."""
-        return tuple(self.model.spec.token_list[1:])
+        """The phones that the model has learnt. A model from audio has none."""
+        phones = self.model.spec.input(Phones)
+        return tuple(phones.token_list[1:] if phones else ())
 
     @property
     def simulated(self) -> bool:
-        return self.model.spec.simulated
+        return self.model.spec.targets.simulated
 
     def __call__(
         self,
@@ -115,7 +123,8 @@ class Articulator:
             raise UserError(f"{self.name} takes audio. Text needs a model from phones.")
         if len(text) > _LONGEST_TEXT:
             raise UserError(f"The text has {len(text)} characters. The limit is {_LONGEST_TEXT}.")
-        return time_phones(pronounce(text, self.phones), self.speaker.durations, rate)
+        named = self.model.spec.as_config().get("phone_set")
+        return time_phones(pronounce(text, self.phones, named), self.speaker.durations, rate)
 
     def say(self, text: str, rate: float = 1.0) -> Trajectories:
         return self(self.timed_phones(text, rate))

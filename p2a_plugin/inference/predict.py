@@ -1,17 +1,18 @@
 """Trajectories in mm, from timed phones or from speech. Stage 7 and `Articulator` share this."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 import torch
 
-from p2a_plugin.core.records import FRAME_RATE, SILENCE, UNLABELLED, Prediction, TimedPhones
+from p2a_plugin.core.records import FRAME_RATE, SILENCE, Prediction
 from p2a_plugin.core.threads import in_threads
 from p2a_plugin.core.windows import join, windows
+from p2a_plugin.inputs.base import Source
+from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.models.trained import TrainedModel
-from p2a_plugin.phonetics.timed_phones import phones_within, stretches
+from p2a_plugin.phonetics.timed_phones import stretches
 
 # Few enough that the allocator keeps a layer's memory for the next batch.
 BATCH_FRAMES = 8000
@@ -24,15 +25,6 @@ _WINDOW, _OVERLAP = 60 * FRAME_RATE, 4 * FRAME_RATE
 type _Example = tuple[int, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Source:
-    """One utterance. Its labels must hold some speech, if only UNLABELLED."""
-
-    labels: TimedPhones
-    # The features of the given frames, for a model with a front end.
-    speech: Callable[[slice], np.ndarray] | None = None
-
-
 def predict(
     model: TrainedModel,
     sources: Sequence[Source],
@@ -40,14 +32,16 @@ def predict(
     jobs: int | None = None,
     variants: bool = False,
 ) -> Iterator[Prediction[np.ndarray]]:
-    """Every frame of each source. `jobs` threads extract features.
+    """Yield a prediction for every frame of each source. `jobs` threads extract features.
 
     The network sees only speech and short pauses. Before and after them the nearest prediction is
     held, and a long pause is bridged by a straight line.
     """
     spec = model.spec
     # Phones alone say nothing about a pause, unless training had some.
-    longest_pause = _LONGEST_PAUSE if spec.frontend or SILENCE in spec.token_list else 0
+    phones = spec.input(Phones)
+    knows_pauses = spec.feature_inputs or phones is None or SILENCE in phones.token_list
+    longest_pause = _LONGEST_PAUSE if knows_pauses else 0
     plans = [
         [
             window
@@ -59,14 +53,11 @@ def predict(
 
     def example(piece: tuple[Source, slice]) -> _Example:
         source, frames = piece
-        speech = source.speech(frames) if source.speech else None
-        labels = (
-            None if UNLABELLED in source.labels.phones else phones_within(source.labels, frames)
-        )
-        return frames.stop - frames.start, spec.inputs(labels, speech)
+        return frames.stop - frames.start, spec.rows(source, frames)
 
     pieces = ((each, frames) for each, plan in zip(sources, plans, strict=True) for frames in plan)
-    examples = in_threads(example, pieces, spec.frontend.threads(jobs) if spec.frontend else 1)
+    threads = spec.feature_inputs[0].threads(jobs) if spec.feature_inputs else 1
+    examples = in_threads(example, pieces, threads)
     results = (
         result
         for batch in _batches(examples, batch_frames)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from statistics import median
@@ -23,9 +23,11 @@ from p2a_plugin.core.records import (
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES, Audio, Samples
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.labels import checked_segments
-from p2a_plugin.inference.predict import Source
-from p2a_plugin.inputs.frontends.frontend import CORPUS_LSF, Frontend
+from p2a_plugin.inputs.base import Source
+from p2a_plugin.inputs.corpus_lsf import CorpusLSF
 from p2a_plugin.inputs.frontends.loudness import find_speech
+from p2a_plugin.inputs.phones import Phones
+from p2a_plugin.inputs.speech import Speech
 from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.phonetics.timed_phones import is_silence, phone_set, to_frames
 
@@ -58,34 +60,38 @@ class Reader:
         self, phones: GivenPhones | None, audio: GivenAudio | None, name: str | None = None
     ) -> Source:
         """`name` picks an utterance from a CTM file of several."""
-        frontend, spec = self.model.spec.frontend, self.model.spec
-        if frontend and audio is not None:
-            return self._with_audio(frontend, _audio(audio), phones, name)
-        if phones is not None and spec.token_list:
+        spec, speech = self.model.spec, self.model.spec.input(Speech)
+        if spec.input(CorpusLSF):
+            raise UserError(f"{self.model_name} takes the LSFs of mngu0's own package, not audio.")
+        if spec.reads("audio") and audio is not None:
+            return self._with_audio(speech, _audio(audio), phones, name)
+        if phones is not None and spec.reads("labels"):
             return Source(self._labels(phones, name, 0))
-        needs = ["timed phones (TextGrid, lab or CTM)"] * bool(spec.token_list)
-        needs += ["audio (WAV, FLAC or SPHERE)"] * bool(frontend)
+        needs = ["timed phones (TextGrid, lab or CTM)"] * spec.reads("labels")
+        needs += ["audio (WAV, FLAC or SPHERE)"] * spec.reads("audio")
         where = next((f"{each}: " for each in (phones, audio) if isinstance(each, str | Path)), "")
         raise UserError(f"{where}{self.model_name} needs {' or '.join(needs)}.")
 
     def _with_audio(
-        self, frontend: Frontend, audio: Audio, phones: GivenPhones | None, name: str | None
+        self, speech: Speech | None, audio: Audio, phones: GivenPhones | None, name: str | None
     ) -> Source:
-        if frontend.name == CORPUS_LSF:
-            raise UserError(f"{self.model_name} takes the LSFs of mngu0's own package, not audio.")
-        speaker = self.model.speaker
+        speaker, source = self.model.speaker, Source(TimedPhones((), ()), audio, self.channel)
         assert speaker is not None
-        features, levels = speaker.hear(frontend, audio, self.channel)
+        source, levels = speaker.hear(speech or Speech(), source)
         found = find_speech(levels, audio)
         if phones is not None:
             labels = self._labels(phones, name, len(levels))
         else:
             labels = found if speaker.durations else TimedPhones.unlabelled(len(levels))
-        return Source(labels, features)
+        return replace(source, labels=labels)
 
     def _labels(self, phones: GivenPhones, name: str | None, least_frames: int) -> TimedPhones:
         where = phones if isinstance(phones, str | os.PathLike) else "the phones"
-        segments = _segments(phones, self.tier, name)
+        silence = self.model.speaker.silence if self.model.speaker else []
+        segments = [
+            replace(segment, phone=SILENCE) if segment.phone in silence else segment
+            for segment in _segments(phones, self.tier, name)
+        ]
         lengths = [each.end - each.start for each in segments if not is_silence(each.phone)]
         if segments[-1].end > LONGEST_UTTERANCE:
             raise UserError(f"{where}: longer than {LONGEST_UTTERANCE:g} seconds.")
@@ -102,7 +108,7 @@ class Reader:
     def _check_known(self, spoken: set[str], where: object) -> None:
         if self.unknown_phones not in ("error", "average"):
             raise UserError(f"unknown_phones is error or average, not {self.unknown_phones!r}.")
-        known = self.model.spec.token_list[1:]
+        known = phones.token_list[1:] if (phones := self.model.spec.input(Phones)) else []
         if known and self.unknown_phones == "error" and (unknown := sorted(spoken - set(known))):
             raise UserError(
                 f"{where}: the model has not learnt {first_few(unknown, 10)}. Its phones are: "

@@ -1,66 +1,137 @@
-"""A data folder's acoustic features, frame for frame with its EMA between the outer silences."""
+"""Audio, as the features of a front end: LSFs, log-mel spectra, MFCCs or an encoder's states."""
 
 import hashlib
-from collections.abc import Iterator
+import importlib
+from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property
-from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
 
 from p2a_plugin.core.errors import UserError, first_few
-from p2a_plugin.core.files import file_digest
-from p2a_plugin.core.records import Utterance
-from p2a_plugin.core.threads import in_threads
-from p2a_plugin.formats.data_folder import AUDIO_TABLE, LSF_TABLE, DataFolder, check_corpus_lsf
-from p2a_plugin.formats.kaldi import read_matrix, read_optional_table
-from p2a_plugin.inputs.frontends.frontend import CORPUS_LSF, Frontend
-from p2a_plugin.phonetics.timed_phones import speech_span
+from p2a_plugin.core.records import FRAME_RATE
+from p2a_plugin.formats.audio import (
+    SAMPLE_RATE,
+    audio_channels,
+    audio_digest,
+    audio_seconds,
+    check_audio_covers,
+    read_audio,
+)
+from p2a_plugin.formats.data_folder import AUDIO_TABLE, DataFolder
+from p2a_plugin.inputs.base import Source
+from p2a_plugin.inputs.corpus_lsf import CorpusLSF
+from p2a_plugin.inputs.features import FeatureInput
+from p2a_plugin.inputs.frontends.encoder import STRIDE, Encoder
+
+# Each front end's module is imported on use, since one needs torch and the other WORLD.
+_MODULES = {"lsf": "lsf", "log_mel": "mel", "mfcc": "mel"}
 
 
-class Speech:
-    def __init__(self, data: DataFolder, frontend: Frontend) -> None:
-        self.data, self.frontend = data, frontend
-        # Where stage 3 has left an utterance's features already: the scp, and its entry.
-        self.dumped: dict[str, tuple[Path, str]] = {}
-        self._given = frontend.name == CORPUS_LSF
-        self._table = data.path / (LSF_TABLE if self._given else AUDIO_TABLE)
-        self._locations = read_optional_table(self._table)
-        if absent := [each.name for each in data.utterances if not self._locations.get(each.name)]:
-            needed = "the LSFs of mngu0's lsf_norm package" if self._given else "audio"
-            raise UserError(
-                f"{self._table}: the model needs {needed}, and there is none for "
-                f"{first_few(absent)}."
-            )
+class Speech(FeatureInput):
+    name, reads = "speech", "audio"
+
+    frontend: Literal["lsf", "log_mel", "mfcc", "encoder"] = "lsf"
+    frontend_conf: dict[str, Any] = Field(
+        default={}, description="The audio's channel, or an encoder"
+    )
+    speech_mean: list[FiniteFloat] = []
+    speech_std: list[FiniteFloat] = []
+
+    @classmethod
+    def is_asked_for(cls, config: Mapping[str, Any]) -> bool:
+        return cls.name in config["inputs"] and not CorpusLSF.is_asked_for(config)
+
+    @model_validator(mode="after")
+    def _check_settings(self) -> Self:
+        others = self.frontend_conf.keys() - {"channel"}
+        counts = self.channel is None or (isinstance(self.channel, int) and self.channel > 0)
+        if not counts or (not self.encoder and others):
+            raise ValueError("frontend_conf takes only `channel: N`, counted from 1")
+        return self
+
+    @property
+    def channel(self) -> int | None:
+        """The channel of the training corpus's audio files, counted from 1."""
+        return self.frontend_conf.get("channel")
 
     @cached_property
-    def digest(self) -> str:
-        """Changes with the recordings' contents, and not with where they are stored."""
-        digest = hashlib.sha256(self.frontend.folder_name.encode())
-        for each in self.data.utterances:
-            if self._given:
-                digest.update(self._corpus_lsf(each).tobytes())
-            else:
-                digest.update(file_digest(self.audio(each)).encode())
-        return digest.hexdigest()
+    def encoder(self) -> Encoder | None:
+        if self.frontend != "encoder":
+            return None
+        match {"revision": None, "channel": None} | self.frontend_conf:
+            case {
+                "name": str(name),
+                "layers": [*layers],
+                "revision": str() | None as revision,
+                **rest,
+            }:
+                if layers and len(rest) == 1 and all(isinstance(n, int) and n > 0 for n in layers):
+                    return Encoder(name, tuple(sorted(set(layers))), revision)
+        raise ValueError(
+            "an encoder's frontend_conf takes `name`, `layers: [N, ...]` counted from 1, "
+            "and optionally `revision` and `channel`"
+        )
 
-    def features(self, jobs: int | None) -> Iterator[np.ndarray]:
-        """Each utterance's, between its outer silences. `jobs` threads run, or one a core."""
-        utterances, jobs = self.data.utterances, self.frontend.threads(jobs)
-        return in_threads(lambda n: self.extract(n, speech_span(n.labels)[1]), utterances, jobs)
+    def pinned(self) -> Self:
+        return self._with_encoder(self.encoder.pinned()) if self.encoder else self
 
-    def extract(self, utterance: Utterance, frames: slice) -> np.ndarray:
-        """Float32 [rows, width]."""
-        if utterance.name in self.dumped and frames == speech_span(utterance.labels)[1]:
-            scp, location = self.dumped[utterance.name]
-            return read_matrix(scp, utterance.name, location)
-        if self._given:
-            return self._corpus_lsf(utterance)[frames]
-        return self.frontend.extract(self.audio(utterance), frames)
+    def portable(self) -> Self:
+        return self._with_encoder(self.encoder.portable()) if self.encoder else self
 
-    def audio(self, utterance: Utterance) -> Path:
-        return Path(self._locations[utterance.name])
+    @property
+    def stride(self) -> int:
+        return STRIDE if self.encoder else 1
 
-    def _corpus_lsf(self, utterance: Utterance) -> np.ndarray:
-        lsf = read_matrix(self._table, utterance.name, self._locations[utterance.name])
-        check_corpus_lsf(lsf, len(utterance.ema), f"{self._table}, {utterance.name}")
-        return lsf
+    @property
+    def folder_name(self) -> str:
+        parts = [str(self.frontend)]
+        if self.encoder:
+            parts.append(hashlib.sha256(repr(self.encoder.portable()).encode()).hexdigest()[:8])
+        return "_".join(parts + [f"channel{self.channel}"] * bool(self.channel))
+
+    def threads(self, jobs: int | None) -> int | None:
+        return 1 if self.encoder else jobs  # an encoder spreads one utterance over the cores
+
+    def require(self, data: DataFolder) -> dict[str, Any]:
+        audio = data.audio()
+        if absent := [
+            utterance.name for utterance in data.utterances if utterance.name not in audio
+        ]:
+            raise UserError(
+                f"{data.path / AUDIO_TABLE}: the model needs audio, and there is none for "
+                f"{first_few(absent)}."
+            )
+        return {}
+
+    def digest(self, sources: Mapping[str, Source]) -> str:
+        files = "".join(audio_digest(source.audio) for source in sources.values() if source.audio)
+        return hashlib.sha256((self.folder_name + files).encode()).hexdigest()
+
+    def channel_of(self, source: Source) -> int | None:
+        """Return the channel to read. The training corpus's choice does not apply to mono audio."""
+        if source.channel is None and self.channel and source.audio:
+            return self.channel if audio_channels(source.audio) > 1 else None
+        return source.channel
+
+    def extract(self, source: Source, frames: slice) -> np.ndarray | None:
+        """Frame k is centred on the instant k / FRAME_RATE seconds."""
+        if (audio := source.audio) is None:
+            return None
+        # Only these frames are read, with a second or more on either side.
+        start, stop = max(frames.start // FRAME_RATE - 1, 0), frames.stop // FRAME_RATE + 2
+        samples = source.gain * read_audio(audio, self.channel_of(source), start, stop)
+        if len(samples) < (stop - start) * SAMPLE_RATE:
+            check_audio_covers(audio, audio_seconds(audio), frames.stop)
+        own = slice(frames.start - start * FRAME_RATE, frames.stop - start * FRAME_RATE)
+        samples = np.pad(samples, (0, max(own.stop * SAMPLE_RATE // FRAME_RATE - len(samples), 0)))
+        if self.encoder:
+            return self.encoder.features(samples, own)
+        module = importlib.import_module(f"p2a_plugin.inputs.frontends.{_MODULES[self.frontend]}")
+        return getattr(module, self.frontend)(samples)[own].astype(np.float32)
+
+    def _with_encoder(self, encoder: Encoder) -> Self:
+        settings = asdict(encoder) | {"layers": list(encoder.layers)}
+        return self.replace(frontend_conf=self.frontend_conf | settings)

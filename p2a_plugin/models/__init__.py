@@ -1,8 +1,9 @@
-"""The networks. They need torch, and nothing of ESPnet."""
+"""The networks, and what a trained model holds besides. Only the networks themselves need torch."""
 
-from p2a_plugin.models.brnn.network import BRNN
-from p2a_plugin.models.linear_map import LinearMap
-from p2a_plugin.models.network import Network
-from p2a_plugin.models.tmdn.network import TMDN
-
-MODELS: dict[str, type[Network]] = {"brnn": BRNN, "tmdn": TMDN, "linear": LinearMap}
+# The classes go by name, so that a config can be read without importing torch.
+MODELS = {
+    "brnn": "p2a_plugin.models.brnn.network:BRNN",
+    "tmdn": "p2a_plugin.models.tmdn.network:TMDN",
+    "linear": "p2a_plugin.models.linear_map:LinearMap",
+    "espnet": "p2a_plugin.models.espnet_encoder:ESPnetEncoder",
+}

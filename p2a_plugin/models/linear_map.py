@@ -16,17 +16,8 @@ from p2a_plugin.models.sequence import SequenceNetwork
 
 
 class LinearMap(SequenceNetwork):
-    def __init__(
-        self,
-        num_channels: int,
-        num_tokens: int,
-        num_features: int,
-        stride: int = 1,
-        cutoff_hz: float = 10.0,
-    ) -> None:
-        super().__init__(stride)
-        if num_tokens:
-            raise ValueError("a linear map takes features: add `inputs: [speech]` to the config")
+    def __init__(self, num_channels: int, num_features: int, cutoff_hz: float = 10.0) -> None:
+        super().__init__()
         if not 0 < cutoff_hz < FRAME_RATE / 2:
             raise ValueError(f"cutoff_hz must lie between 0 and 100, not {cutoff_hz!r}")
         self.cutoff_hz, self.output = cutoff_hz, nn.Linear(num_features, num_channels)
@@ -35,6 +26,9 @@ class LinearMap(SequenceNetwork):
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         return self.output(inputs)
+
+    def named_axes(self) -> dict[str, tuple[int, str]]:
+        return {}  # its one matrix would need both of its axes matched
 
     def predict(
         self, inputs: Tensor, lengths: Sequence[int], variants: bool = False

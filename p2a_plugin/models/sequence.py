@@ -9,21 +9,28 @@ import torch
 from torch import Tensor
 
 from p2a_plugin.core.records import Prediction
-from p2a_plugin.models.network import Network, check_count
+from p2a_plugin.models.network import Network
 
 
 class SequenceNetwork(Network):
-    def __init__(self, stride: int) -> None:
-        super().__init__()
-        check_count("stride", stride, 16)
-        self.stride = stride
+    """A subclass takes `num_channels`, `num_features` and `model_conf`, and gives `at_steps`."""
+
+    trainer = "p2a_plugin.task.sequence_trainer:SequenceTrainer"
 
     @abstractmethod
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
-        """[steps, channels]: the position in the middle of each step."""
+        """Map [steps, features] to [steps, channels], the positions in the middle of each step.
+
+        Utterances lie end to end, and `steps` gives the number of steps in each.
+        """
+
+    def named_axes(self) -> dict[str, tuple[int, str]]:
+        if not isinstance(getattr(self, "output", None), torch.nn.Linear):
+            return {}
+        return {"output.weight": (0, "channels"), "output.bias": (0, "channels")}
 
     def forward(self, inputs: Tensor, lengths: Sequence[int]) -> Tensor:
-        """[frames, channels]."""
+        """Return [frames, channels], by a cubic through the steps' positions."""
         positions = self.at_steps(inputs, self.steps(lengths))
         if self.stride == 1:
             return positions
@@ -37,7 +44,7 @@ class SequenceNetwork(Network):
 
 
 def _cubic(lengths: Sequence[int], stride: int) -> tuple[Tensor, Tensor]:
-    """The four steps around each frame [4 * frames], and their weights [4, frames, 1].
+    """Return the four steps around each frame [4 * frames], and their weights [4, frames, 1].
 
     Each utterance's first and last step repeat.
     """
@@ -53,7 +60,7 @@ def _cubic(lengths: Sequence[int], stride: int) -> tuple[Tensor, Tensor]:
 
 @cache
 def _catmull_rom(stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """Both [4, 1, a step's frames]: how far away the four steps lie, and their weights."""
+    """Return how far away the four steps lie and their weights, each [4, 1, a step's frames]."""
     below, t = np.divmod((np.arange(stride) + 0.5) / stride - 0.5, 1)
     basis = np.array([[0, -1, 2, -1], [2, 0, -5, 3], [0, 1, 4, -3], [0, 0, -1, 1]]) / 2
     offsets, weights = below + np.arange(-1, 3)[:, None], basis @ t ** np.arange(4)[:, None]

@@ -1,16 +1,14 @@
 """What a packed model knows of its speaker, besides the network."""
 
 import json
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.formats.audio import Audio
-from p2a_plugin.inputs.frontends.frontend import Frontend
+from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.frontends.loudness import frame_levels, speech_level
+from p2a_plugin.inputs.speech import Speech
 from p2a_plugin.phonetics.durations import Durations
 from p2a_plugin.phonetics.measures import Anatomy
 
@@ -25,26 +23,35 @@ class Speaker:
     durations: Durations | None
     # Of the quietest, the median and the loudest training recording. Empty for phones alone.
     levels_db: list[float]
+    # Hashes of the training utterances and their sentences. Release 0.1.0 kept none.
+    learnt: list[str] | None = None
+    # The corpus's further labels for silence.
+    silence: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, text: bytes, source: object) -> "Speaker":
         try:
             parts = json.loads(text)
             durations = parts["durations"] and Durations(**parts["durations"])
-            return cls(Anatomy(**parts["anatomy"]), durations, parts["levels_db"])
+            return cls(
+                Anatomy(**parts["anatomy"]),
+                durations,
+                parts["levels_db"],
+                parts.get("learnt"),
+                parts.get("silence", []),
+            )
         except (ValueError, TypeError, KeyError) as error:
             raise UserError(f"{source}: its speaker.json is damaged: {error}.") from None
 
     def as_json(self) -> bytes:
         return json.dumps(asdict(self), allow_nan=False).encode()
 
-    def hear(
-        self, frontend: Frontend, audio: Audio, channel: int | None = None
-    ) -> tuple[Callable[[slice], np.ndarray], np.ndarray]:
-        """What gives the features of any frames at a familiar level, and each frame's own dB."""
-        frontend = frontend.for_audio(audio, channel)
-        levels = frame_levels(audio, frontend.channel)
-        return partial(frontend.extract, audio, gain=self.gain(speech_level(levels))), levels
+    def hear(self, speech: Speech, source: Source) -> tuple[Source, np.ndarray]:
+        """Return `source` at a familiar level, and the level of each of its own frames in dB."""
+        assert source.audio is not None
+        levels = frame_levels(source.audio, speech.channel_of(source))
+        gain = self.gain(speech_level(levels))
+        return source if gain == 1 else replace(source, gain=gain, dumped={}), levels
 
     def gain(self, level_db: float) -> float:
         """What brings speech of an unfamiliar level to the training recordings' median."""

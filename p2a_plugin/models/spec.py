@@ -1,160 +1,183 @@
-"""The part of a training config that, with the weights, is the whole model."""
+"""The part of a config that, with the weights, is the whole model."""
 
-import base64
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+import pkgutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.normaliser import Normaliser
-from p2a_plugin.core.records import TimedPhones
-from p2a_plugin.corpora.drift import drift_width
-from p2a_plugin.inputs.frontends.frontend import Frontend, input_kinds
-from p2a_plugin.inputs.phones import FEATURE_COUNT, PhoneInputs, phone_input_kinds
-from p2a_plugin.inputs.units import Units
-from p2a_plugin.models import MODELS, Network
-from p2a_plugin.phonetics.timed_phones import Vocabulary
+from p2a_plugin.core.schema import FROM_FILE, Schema
+from p2a_plugin.corpora.drift import DEFAULT_WIDTH
+from p2a_plugin.inputs import INPUTS
+from p2a_plugin.inputs.base import Input, Source
+from p2a_plugin.inputs.features import FeatureInput
+from p2a_plugin.models import MODELS
+
+if TYPE_CHECKING:
+    from p2a_plugin.models.network import Network
+
+_LONGEST_STRIDE = 16
+
+
+class NetworkSettings(Schema):
+    inputs: list[str] = Field(["phones"], min_length=1, description="What the network is told")
+    model: str = Field("brnn", description=f"{', '.join(MODELS)}, or your own module:Class")
+    model_conf: dict[str, Any] = Field({}, description="The model's settings, and `stride`")
+    encoder: str | None = Field(None, description="For `model: espnet`, as in ESPnet's ASR task")
+    encoder_conf: dict[str, Any] = {}
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _allow_one_name(cls, inputs: object) -> object:
+        return [inputs] if isinstance(inputs, str) else inputs
+
+
+class Targets(Schema):
+    """What the network predicts. The means and standard deviations are in mm."""
+
+    channels: list[Annotated[str, Field(pattern=r"^\S+$")]] = Field(
+        [], description="A file of the channels' names", json_schema_extra=FROM_FILE
+    )
+    ema_mean: list[FiniteFloat] = Field([], description="Filled in from --stats_dir")
+    ema_std: list[FiniteFloat] = []
+    simulated: bool = Field(False, description="The training data are simulated")
+    drift_normalisation: bool = Field(False, description="Learn positions less the session's trend")
+    drift_width: float = Field(DEFAULT_WIDTH, ge=1, description="The trend's width in utterances")
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if self.ema_mean and not len(self.channels) == len(self.ema_mean) == len(self.ema_std):
+            raise ValueError("channels, ema_mean and ema_std differ in length")
+        return self
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    model: str
-    model_conf: dict[str, Any]
-    channels: list[str]
-    ema_mean: list[float]  # mm
-    ema_std: list[float]  # mm
-    simulated: bool
-    # If set, positions were learnt less the session's trend, which the predictor must add.
-    drift_width: float | None = None
-    # For phones. The last two are each token's phonological features, and SentencePiece's model.
-    token_list: list[str] = field(default_factory=list)
-    phone_inputs: list[str] = field(default_factory=list)
-    token_features: list[list[float]] = field(default_factory=list)
-    unit_model: str | None = None
-    # For speech.
-    frontend: Frontend | None = None
-    speech_mean: list[float] = field(default_factory=list)
-    speech_std: list[float] = field(default_factory=list)
+    network: NetworkSettings
+    inputs: Sequence[Input]
+    targets: Targets
+    # The number of frames in each of the network's steps.
+    stride: int
+    # The file that it came from, for messages.
+    source: object
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any], source: object) -> "ModelSpec":
-        frontend, kinds = Frontend.from_config(config, source), phone_input_kinds(config, source)
-        keys = ["model", "model_conf", "channels", "ema_mean", "ema_std", "simulated"]
-        keys += ["speech_mean", "speech_std"] if frontend else []
-        if "phones" in input_kinds(config, source):
-            keys += ["token_list"] + ["token_features"] * ("features" in kinds)
-            keys += ["unit_model"] * ("units" in kinds)
-        elif kinds:
+    def parse(cls, config: Mapping[str, Any], source: object) -> "ModelSpec":
+        network = NetworkSettings.parse(config, source)
+        config = {**config, "inputs": network.inputs}
+        inputs = [kind.parse(config, source) for kind in INPUTS if kind.is_asked_for(config)]
+        if set(network.inputs) - {own.name for own in inputs} or all(n.optional for n in inputs):
+            others = [kind.name for kind in INPUTS if kind.optional]
+            raise UserError(
+                f"{source}: inputs must hold phones, speech or both"
+                f"{''.join(f', and may hold {name}' for name in others)}, not {network.inputs}."
+            )
+        if config.get("phone_inputs") and "phones" not in network.inputs:
             raise UserError(f"{source}: phone_inputs needs phones among the inputs.")
-        if absent := [key for key in keys if config.get(key) is None]:
-            raise UserError(f"{source}: the config gives no {', '.join(absent)}.")
-        given = {key: config[key] for key in keys}
-        spec = cls(
-            frontend=frontend, drift_width=drift_width(config, source), phone_inputs=kinds, **given
-        )
-        try:
-            spec._check()
-        except (TypeError, ValueError, IndexError, RuntimeError) as error:
-            raise UserError(f"{source}: {error}.") from None
-        return spec
-
-    def _check(self) -> None:
-        if not len(self.channels) == len(self.ema_mean) == len(self.ema_std):
-            raise ValueError("channels, ema_mean and ema_std differ in length")
-        if len(self.speech_mean) != len(self.speech_std):
-            raise ValueError("speech_mean and speech_std differ in length")
-        for key in "channels", "token_list":
-            if not all(isinstance(n, str) and n.split() == [n] for n in getattr(self, key)):
-                raise ValueError(f"{key} must list names without spaces")
-        if not np.isfinite(
-            [*self.ema_mean, *self.ema_std, *self.speech_mean, *self.speech_std]
-        ).all():
-            raise ValueError("the means and deviations must be numbers")
-        if np.shape(self.token_features) not in ((0,), (len(self.token_list), FEATURE_COUNT)):
-            raise ValueError(f"token_features must give {FEATURE_COUNT} values for each token")
-        if not isinstance(self.model_conf, dict) or not isinstance(self.input_names, list):
-            raise ValueError("model_conf must hold `key: value` lines")
+        least = max(own.stride for own in inputs)
+        stride = network.model_conf.get("stride", least)
+        if type(stride) is not int or not 0 < stride <= _LONGEST_STRIDE or stride % least:
+            raise UserError(
+                f"{source}: in model_conf, stride must be a multiple of {least}, and at most "
+                f"{_LONGEST_STRIDE}, not {stride!r}."
+            )
+        return cls(network, inputs, Targets.parse(config, source), stride, source)
 
     def as_config(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        config = {key: value for key, value in values.items() if value not in (None, [])}
-        config["inputs"] = ["phones"] * bool(self.token_list) + ["speech"] * bool(self.frontend)
-        config["drift_normalisation"] = self.drift_width is not None
-        return config | (self.frontend.portable().as_config() if self.frontend else {})
+        parts = self.network, self.targets, *self.inputs
+        return {key: value for part in parts for key, value in part.as_config().items()}
+
+    def pinned(self) -> "ModelSpec":
+        return replace(self, inputs=[own.pinned() for own in self.inputs])
+
+    def portable(self) -> "ModelSpec":
+        return replace(self, inputs=[own.portable() for own in self.inputs])
+
+    def input[Kind: Input](self, kind: type[Kind]) -> Kind | None:
+        return next((own for own in self.inputs if isinstance(own, kind)), None)
+
+    def reads(self, part: str) -> bool:
+        """Return whether an input reads this part of a `Source`, such as "labels" or "audio"."""
+        return any(own.reads == part for own in self.inputs)
+
+    @property
+    def feature_inputs(self) -> list[FeatureInput]:
+        return [own for own in self.inputs if isinstance(own, FeatureInput)]
+
+    @property
+    def channels(self) -> list[str]:
+        return self.targets.channels
 
     @cached_property
     def normaliser(self) -> Normaliser:
-        return Normaliser(np.array(self.ema_mean), np.array(self.ema_std))
+        return Normaliser(np.array(self.targets.ema_mean), np.array(self.targets.ema_std))
 
     @cached_property
-    def speech_normaliser(self) -> Normaliser:
-        return Normaliser(
-            np.array(self.speech_mean, np.float32), np.array(self.speech_std, np.float32)
-        )
+    def columns(self) -> list[str]:
+        return [column for own in self.inputs for column in own.columns]
 
-    @cached_property
-    def phones(self) -> PhoneInputs:
-        units = self.unit_model and Units(base64.b64decode(self.unit_model), self.token_list)
-        return PhoneInputs(self.token_list, self.phone_inputs, self.token_features, units or None)
+    def rows(self, source: Source, frames: slice) -> np.ndarray:
+        """Return the network's input, float32 [steps, columns]. A missing input gives zeros."""
+        steps, parts = -(-(frames.stop - frames.start) // self.stride), []
+        for own in self.inputs:
+            if (rows := own.rows(source, frames)) is None:
+                parts.append(np.zeros((steps, len(own.columns)), np.float32))
+            else:
+                parts.append(_pooled(rows, self.stride // own.stride))
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    @property
-    def stride(self) -> int:
-        return self.model_conf.get("stride", 1)
-
-    @property
-    def takes_tokens(self) -> bool:
-        """Whether each step's input is no more than a phone's number."""
-        return not (self.frontend or self.phone_inputs or self.stride != 1)
-
-    @property
-    def input_names(self) -> list[str]:
-        speech = [f"speech {number}" for number in range(len(self.speech_mean))]
-        return (self.phones.names if self.token_list else []) + speech
-
-    def inputs(self, labels: TimedPhones | None, speech: np.ndarray | None) -> np.ndarray:
-        """What the network takes, one row a step. An input that is None becomes zeros."""
-        if self.takes_tokens and labels:
-            return Vocabulary(self.token_list).frames(labels)
-        phones = (
-            _pooled(self.phones.frames(labels), self.stride) if labels and self.token_list else None
-        )
-        if speech is not None and self.frontend:
-            if speech.shape[1] != len(self.speech_mean):
-                raise UserError(
-                    f"The model takes {len(self.speech_mean)} features a frame, "
-                    f"but the data have {speech.shape[1]}."
-                )
-            normalised = self.speech_normaliser.normalise(speech)
-            speech = _pooled(normalised, self.stride // self.frontend.stride)
-        given = [each for each in (phones, speech) if each is not None]
-        if not (self.token_list and self.frontend):
-            return given[0]
-        widths = len(self.phones.names), len(self.speech_mean)
-        blanks = (np.zeros((len(given[0]), width), np.float32) for width in widths)
-        return np.hstack(
-            [z if n is None else n for n, z in zip((phones, speech), blanks, strict=True)]
-        )
-
-    def build_network(self, source: object) -> Network:
-        if not isinstance(self.model, str) or self.model not in MODELS:
-            raise UserError(f"{source}: model must be {' or '.join(MODELS)}, not {self.model!r}.")
-        if self.model == "tmdn" and self.token_list:
-            raise UserError(f"{source}: a TMDN takes speech: set `inputs: [speech]`.")
-        sizes = (len(self.token_list), 0) if self.takes_tokens else (0, len(self.input_names))
+    def build_network(self, trusted: str | type | None) -> "Network":
+        """Build the network. A class that is not ours is imported only if `trusted` names it."""
+        absent = [key for own in self.inputs for key in own.unlearnt()]
+        if absent := absent + ["ema_mean"] * (not self.targets.ema_mean):
+            raise UserError(f"{self.source}: the config gives no {', '.join(absent)}.")
         try:
-            network = MODELS[self.model](len(self.channels), *sizes, **self.model_conf)
-        except (TypeError, ValueError) as error:
-            raise UserError(f"{source}: in model_conf, {error}.") from None
-        if self.frontend and network.stride % self.frontend.stride:
-            raise UserError(f"{source}: an encoder needs a BRNN or a linear map with `stride: 4`.")
+            network = self._network_class(trusted).build(self)
+        except (TypeError, ValueError, IndexError, RuntimeError) as error:
+            raise UserError(f"{self.source}: in model_conf, {error}.") from None
+        network.stride = self.stride
         return network
+
+    def _network_class(self, trusted: str | type | None) -> "type[Network]":
+        from p2a_plugin.models.network import Network
+
+        name = self.network.model
+        if name not in MODELS and not {":", "."} & set(name):
+            raise UserError(
+                f"{self.source}: model must be {', '.join(MODELS)} or module:Class, not {name!r}."
+            )
+        if name not in MODELS and trusted != name and not isinstance(trusted, type):
+            raise UserError(
+                f"{self.source} needs the class {name!r}, which p2a runs only when you name it. "
+                "If you trust it, give it as --network (in Python, network=)."
+            )
+        found = (
+            trusted if name not in MODELS and isinstance(trusted, type) else self._imported(name)
+        )
+        if not (isinstance(found, type) and issubclass(found, Network)):
+            raise UserError(f"{self.source}: {name} must be a subclass of SequenceNetwork.")
+        return found
+
+    def _imported(self, name: str) -> object:
+        # A user's module may lie in the working directory, which the commands do not search.
+        sys.path.append(str(Path.cwd()))
+        try:
+            return pkgutil.resolve_name(MODELS.get(name, name))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise UserError(f"{self.source}: cannot import {name}: {error}.") from None
+        finally:
+            sys.path.pop()
 
 
 def _pooled(rows: np.ndarray, size: int) -> np.ndarray:
-    """The mean of each `size` rows, and of those that are left."""
+    """Return the mean of each `size` rows, and of those that are left at the end."""
     if size == 1:
         return rows
     whole = len(rows) - len(rows) % size

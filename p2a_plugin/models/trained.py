@@ -4,13 +4,14 @@ import io
 import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import torch
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_yaml
 from p2a_plugin.formats.packed import Packed
-from p2a_plugin.models import Network
+from p2a_plugin.models.network import Network
 from p2a_plugin.models.speaker import Speaker
 from p2a_plugin.models.spec import ModelSpec
 
@@ -26,23 +27,26 @@ class TrainedModel:
     speaker: Speaker | None = None
 
     @classmethod
-    def from_files(cls, config: Path, weights: Path) -> "TrainedModel":
-        spec = ModelSpec.from_config(read_yaml(config), config)
-        return cls._restore(spec, weights.read_bytes(), weights)
+    def from_files(cls, config: Path, weights: Path, trusted: str | type | None = None) -> Self:
+        """Load an experiment's files. `trusted` is a user's own network class, or its name."""
+        spec = ModelSpec.parse(read_yaml(config), config)
+        return cls._restore(spec, weights.read_bytes(), weights, trusted)
 
     @classmethod
-    def from_packed(cls, path: Path) -> "TrainedModel":
+    def from_packed(cls, path: Path, trusted: str | type | None = None) -> Self:
         packed = Packed.read(path)
-        model = cls._restore(ModelSpec.from_config(packed.config, path), packed.weights, path)
+        model = cls._restore(ModelSpec.parse(packed.config, path), packed.weights, path, trusted)
         return replace(model, speaker=Speaker.from_json(packed.speaker, path))
 
     @classmethod
-    def _restore(cls, spec: ModelSpec, weights: bytes, source: Path) -> "TrainedModel":
+    def _restore(
+        cls, spec: ModelSpec, weights: bytes, source: Path, trusted: str | type | None
+    ) -> Self:
         try:
             state = dict(torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True))
         except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError):
             raise UserError(f"{source}: the weights are damaged, or more than tensors.") from None
-        network = spec.build_network(source)
+        network = spec.build_network(trusted)
         own = {key.removeprefix(PREFIX): state[key] for key in state if key.startswith(PREFIX)}
         try:
             network.load_state_dict(own)
@@ -55,4 +59,4 @@ class TrainedModel:
     def packed(self, speaker: Speaker) -> Packed:
         weights = io.BytesIO()
         torch.save(self.network.state_dict(prefix=PREFIX), weights)
-        return Packed(self.spec.as_config(), weights.getvalue(), speaker.as_json())
+        return Packed(self.spec.portable().as_config(), weights.getvalue(), speaker.as_json())

@@ -11,6 +11,7 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import write_text
 from p2a_plugin.core.processes import started
 from p2a_plugin.core.threads import cores
+from p2a_plugin.pipeline.cluster import is_slurm, with_resources
 from p2a_plugin.pipeline.experiment import Experiment
 
 log = logging.getLogger(__name__)
@@ -36,11 +37,12 @@ def train_distributed(experiment: Experiment, args: argparse.Namespace, log_file
     write_text(settings, json.dumps(vars(args) | how))  # with grad_clip's Infinity
     node = [sys.executable, "-P", "-m", "p2a_plugin.task.rank", str(settings)]
     commands: list[tuple[list[str], dict[str, str]]]
-    if Path(*recipe.launcher[:1]).name == "srun":
-        commands = [([*recipe.launcher, f"--nodes={nodes}", f"--ntasks={nodes}", *node], {})]
+    launcher = with_resources(recipe.train_cmd, recipe.nj, recipe.ngpu)
+    if is_slurm(launcher):
+        commands = [([*launcher, f"--nodes={nodes}", f"--ntasks={nodes}", *node], {})]
     else:
-        threads = {"OMP_NUM_THREADS": str(max(cores() // nodes, 1))}
-        commands = [([*recipe.launcher, *node, str(rank)], threads) for rank in range(nodes)]
+        threads = {"OMP_NUM_THREADS": str(max((recipe.nj or cores()) // nodes, 1))}
+        commands = [([*launcher, *node, str(rank)], threads) for rank in range(nodes)]
     shown = len(experiment.history)
     with started(commands, log_file) as ranks:
         while True:

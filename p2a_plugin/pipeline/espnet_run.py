@@ -3,57 +3,47 @@
 import argparse
 import contextlib
 import logging
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from p2a_plugin.corpora.origin import is_simulated
-from p2a_plugin.pipeline.products import Products
+from p2a_plugin.inputs.base import Input
+from p2a_plugin.pipeline.model_data import ModelData
 
 
-def task_arguments(products: Products, options: Sequence[object]) -> argparse.Namespace:
-    """The task's arguments from command-line `options`, reading the recipe's dumps."""
-    # Imported late: it takes seconds, which a stage with nothing to do should not pay.
-    from p2a_plugin.task.p2a import P2ATask
+def task_arguments(
+    data: ModelData, options: Sequence[object], inputs: Sequence[Input]
+) -> argparse.Namespace:
+    """Return the task's arguments for these options, on the dumps of the targets and `inputs`."""
+    # This takes seconds to import, which a stage with nothing to do should not pay.
+    from p2a_plugin.task.p2a_task import P2ATask
 
-    recipe = products.recipe
-    args = P2ATask.get_parser().parse_args([str(option) for option in options])
-    # Set directly, because on the command line a comma would split a path.
-    for role, name in ("train", recipe.train_set), ("valid", recipe.valid_set):
-        setattr(args, f"{role}_data_path_and_name_and_type", _streams(products, name))
-    if products.frontend:
-        vars(args).update(products.frontend.as_config())
-    if products.takes_phones:
-        tokens = products.tokens()
-        args.token_list, *units = (str(tokens.folder / name) for name in tokens.files)
-        args.unit_model = next(iter(units), None)
-    args.inputs = ["phones"] * products.takes_phones + ["speech"] * bool(products.frontend)
-    args.phone_inputs = products.phone_inputs
-    args.drift_normalisation = products.drift_width is not None
-    args.channels = list(products.train.channels)
-    args.simulated = is_simulated(products.train.path)
+    args, train = (
+        P2ATask.get_parser().parse_args([str(option) for option in options]),
+        data.sets.train,
+    )
+    vars(args).update(data.spec.as_config(), channels=list(train.channels))
+    args.simulated, args.phone_set = is_simulated(train.path), train.phone_set
+    vars(args).update({n.tokens_key: str(data.tokens(n).file) for n in inputs if n.tokens_key})
+    # These are set directly, because on the command line a comma would split a path.
+    for role, name in zip(("train", "valid"), data.training_sets, strict=True):
+        folder = data.target_dump(name).folder
+        streams = {"ema": (folder / "ema.scp", "kaldi_ark")}
+        for own in inputs:
+            if own.reads == "labels":
+                streams["text"] = folder / "text", "text"
+                streams["durations"] = folder / "durations", "text_int"
+            else:
+                file = data.input_dump(own, name).file
+                streams[own.name] = file, "kaldi_ark" if file.suffix == ".scp" else "text"
+        listed = [(str(path), key, kind) for key, (path, kind) in streams.items()]
+        setattr(args, f"{role}_data_path_and_name_and_type", listed)
     return args
 
 
-def _streams(products: Products, name: str) -> list[tuple[str, str, str]]:
-    """Each file of a dumped set, with its data name and its type."""
-    folder = products.dump(name).folder
-    streams = [(folder / "ema.scp", "ema", "kaldi_ark")]
-    if products.frontend:
-        streams.append((products.features(name).folder / "feats.scp", "speech", "kaldi_ark"))
-    if products.takes_phones:
-        streams += [
-            (folder / "text", "text", "text"),
-            (folder / "durations", "durations", "text_int"),
-        ]
-    return [(str(path), key, kind) for path, key, kind in streams]
-
-
 def run_task(args: argparse.Namespace, log_file: Path) -> None:
-    from p2a_plugin.task.p2a import P2ATask
+    from p2a_plugin.task.p2a_task import P2ATask
 
-    log_file.parent.mkdir(parents=True, exist_ok=True)
-    threading.excepthook = _report_unless_writing_failed
     try:
         with _logging_to(log_file, args.log_level):
             P2ATask.main(args)
@@ -62,15 +52,9 @@ def run_task(args: argparse.Namespace, log_file: Path) -> None:
         raise
 
 
-def _report_unless_writing_failed(failure: threading.ExceptHookArgs) -> None:
-    """TensorBoard's thread hands its error to the main one, which reports it once."""
-    if not isinstance(failure.exc_value, OSError):
-        threading.__excepthook__(failure)
-
-
 @contextlib.contextmanager
 def _logging_to(file: Path, level: str) -> Iterator[None]:
-    root = logging.getLogger()
+    root, level_before = logging.getLogger(), logging.getLogger().level
     with file.open("a", encoding="utf-8") as stream, contextlib.redirect_stderr(stream):
         handler = logging.StreamHandler(stream)
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s: %(message)s"))
@@ -80,3 +64,4 @@ def _logging_to(file: Path, level: str) -> Iterator[None]:
             yield
         finally:
             root.removeHandler(handler)
+            root.setLevel(level_before)

@@ -1,27 +1,66 @@
-"""An experiment folder, and whether it belongs to the data and the config at hand."""
+"""An experiment's folder, and whether it belongs to the data and the config at hand."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import filelock
 
-from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.files import read_json, remove_leftovers, write_json
-from p2a_plugin.pipeline.products import Products
+from p2a_plugin.core.errors import UserError, first_few
+from p2a_plugin.core.files import read_json, read_yaml, remove_leftovers, write_json
+from p2a_plugin.core.ownership import (
+    claim_folder,
+    file_digest,
+    foreign_files,
+    is_ours,
+    move,
+    purpose_of,
+    set_purpose,
+)
+from p2a_plugin.formats.kaldi import repoint
+from p2a_plugin.formats.packed import Packed
+from p2a_plugin.formats.predictions import optional_files
+from p2a_plugin.models.locate import locate
+from p2a_plugin.models.speaker import Speaker
+from p2a_plugin.models.spec import ModelSpec
+from p2a_plugin.pipeline import purposes
+from p2a_plugin.pipeline.model_data import ModelData
 from p2a_plugin.pipeline.recipe import Recipe
-from p2a_plugin.pipeline.stage_output import NeedsStage
+from p2a_plugin.pipeline.stage_output import NeedsStage, StageOutput
 
 log = logging.getLogger(__name__)
 
+REPORTS = "RESULTS.md", "report.html"
+_PRETRAINED_ON = "pretrained_on.json"
+_WRITTEN_BY_ESPNET = (
+    *("checkpoint.pth", "latest.pth", "*epoch.pth", "*.*.best.pth", "*.*.ave*.pth", "out_of_time"),
+    *("config.yaml", "train.log", "tensorboard", "images", "wandb"),
+)
+
 
 class Experiment:
-    def __init__(self, products: Products) -> None:
-        self.products, self.recipe = products, products.recipe
+    def __init__(self, data: ModelData) -> None:
+        self.data, self.recipe = data, data.recipe
         self.folder = self.recipe.experiment_dir
         self._record_file = self.folder / "experiment.json"
+
+    @classmethod
+    def trained(cls, recipe: Recipe) -> "Experiment":
+        """Open the model that stages 7 to 10 use, or name the stage that has to run first."""
+        spec, saved = None, recipe.experiment_dir / "config.yaml"
+        if recipe.download_model:
+            spec = ModelSpec.parse(Packed.read(recipe.download_model).config, recipe.download_model)
+        elif not recipe.config_named and saved.exists():
+            spec = ModelSpec.parse(read_yaml(saved), saved)
+        experiment = cls(ModelData(recipe, spec))
+        for name in recipe.test_sets:
+            experiment.data.sets[name]  # a fault in any set is reported before work on the first
+        if not recipe.download_model:
+            experiment._require_weights()
+        return experiment
 
     @property
     def history(self) -> list[dict[str, float]]:
@@ -36,53 +75,71 @@ class Experiment:
     def out_of_time(self) -> bool:
         return (self.folder / "out_of_time").exists()
 
-    def finished(self, config_too: bool = True) -> bool:
-        """Training ran to its end; with `config_too`, under the limits asked for now."""
-        record = self._record()
-        limits = self.products.request.limits if config_too else {}
+    @property
+    def learnt_elsewhere(self) -> list[str] | None:
+        """The hashes of what a downloaded or pretrained model has learnt, or None if unknown."""
+        if self.recipe.download_model:
+            return _learnt_by(self.recipe.download_model)
+        if (file := self.folder / _PRETRAINED_ON).exists():
+            return read_json(file)
+        return None if read_yaml(self.folder / "config.yaml").get("pretrained") else []
+
+    def predictions(self, name: str) -> StageOutput:
+        folder, weights = self.folder / name, file_digest(self.recipe.weights)
+        sources = {"data": self.data.digest(name), "weights": weights}
+        files = ["ema.scp", "ema.ark", "channels", "model.json"]
+        files += [path.name for path in optional_files(folder)]
+        return StageOutput(7, folder, files, sources, purposes.PREDICTIONS)
+
+    def finished(self) -> bool:
+        """Return whether training ran to its end, under the limits of any named config."""
+        record, named = self._record(), self.recipe.config_named
+        limits = self.recipe.config.limits if named else {}
         return bool(record.get("finished")) and all(record.get(k) == limits[k] for k in limits)
 
-    def mismatch(self, config_too: bool = True) -> str | None:
-        """How what the folder holds differs from what is asked for, if it does."""
-        record = self._record()
-        if not record:
+    def mismatch(self) -> str | None:
+        """Return how what the folder holds differs from what is asked for, if it does."""
+        if not (record := self._record()):
             return "has no record of what it was trained on"
-        if config_too and record["settings"] != self.products.request.settings:
-            return f"was trained with settings other than {self.recipe.train_config} gives now"
-        if record["data"] != self.products.training_sources:
+        if record["data"] != self.data.training_digests:
             return "was trained on other data"
-        if not config_too:
+        if not self.recipe.config_named:
             return None
-        limit = self.products.request.limits["max_epoch"]
-        if isinstance(limit, int) and len(self.history) > limit:
+        config = self.recipe.config
+        if record["settings"] != config.settings:
+            return f"was trained with settings other than {self.recipe.train_config} gives now"
+        for name, digest in self._named_digests().items():
+            if record.get("started_from", {}).get(name, digest) != digest:
+                return f"started from an earlier {name}"
+        if len(self.history) > (limit := config.training.max_epoch or len(self.history)):
             return f"was trained for more than {limit} epochs"
         return None
 
     def claim(self) -> None:
-        """Make the folder this run's own. An unrelated experiment is moved, never resumed."""
+        """Make the folder ready to train in. An unrelated experiment is moved, never resumed."""
+        claim_folder(self.folder, purposes.EXPERIMENT, "--tag")
         holds_work = self.history or any(self.folder.glob("*.pth"))
         if holds_work and (mismatch := self.mismatch()):
-            names = (self.folder.with_name(f"{self.folder.name}.old{n}") for n in count(1))
-            aside = next(name for name in names if not name.exists())
-            # Written first, so that a full disk cannot leave the tag without its config.
-            self.recipe.remember_config(fresh := self.folder.with_name(f".{self.folder.name}.new"))
-            self.folder.rename(aside)
-            fresh.rename(self.folder)
-            log.warning("%s %s. It is now %s; training afresh.", self.folder, mismatch, aside)
+            self._move_aside(mismatch)
         else:
             self.recipe.remember_config(self.folder)
+            self._shelve_results()
+        if pretrained := self.recipe.config.training.pretrained:
+            write_json(self.folder / _PRETRAINED_ON, _learnt_by(locate(pretrained)))
         remove_leftovers(self.folder)
         self.record(finished=False)
 
     def record(self, finished: bool) -> None:
-        request = self.products.request
-        record = {"data": self.products.training_sources, "settings": request.settings}
-        write_json(self._record_file, record | request.limits | {"finished": finished})
+        config = self.recipe.config
+        record = {"data": self.data.training_digests, "settings": config.settings, **config.limits}
+        started = self._record().get("started_from") if self.history else None
+        facts = {"started_from": started or self._named_digests(), "finished": finished}
+        write_json(self._record_file, record | facts)
 
     def disown_if_inputs_changed(self) -> None:
         """Training reads the dumps as it goes, and another run may have rewritten them."""
         try:
-            self.products.require_before(6)
+            self.data.require_before(6)
         except NeedsStage:
             self._record_file.unlink()
             raise UserError(
@@ -90,31 +147,78 @@ class Experiment:
                 "it will not be used. Give runs on other data their own --dumpdir and --expdir."
             ) from None
 
-    def require_weights(self) -> None:
-        """Refuse a model that is absent, or that the present data and config would not give."""
-        if self.recipe.download_model:
-            return
-        if not (self.recipe.config_named or self.folder.exists()):
+    def _move_aside(self, mismatch: str) -> None:
+        home, files = self.folder.resolve(), self.recipe.config.named_files
+        needed = [
+            path for path in (*files, self.recipe.train_config) if home in path.resolve().parents
+        ]
+        if kept := needed or list(foreign_files(self.folder, _WRITTEN_BY_ESPNET)):
+            why = "this run reads" if needed else "p2a did not write as it stands"
+            raise UserError(
+                f"{self.folder} {mismatch}, and holds {first_few(map(str, kept))}, which {why}. "
+                "Give another --tag, or move that elsewhere."
+            )
+        aside = _free_name(self.folder.with_name(f"{self.folder.name}.old"))
+        # This is written first, so that a full disk cannot leave the tag without its config.
+        self.recipe.remember_config(fresh := self.folder.with_name(f".{self.folder.name}.new"))
+        set_purpose(fresh, purposes.EXPERIMENT)
+        self.folder.rename(aside)
+        fresh.rename(self.folder)
+        log.warning("%s %s. It is now %s; training afresh.", self.folder, mismatch, aside)
+        _repoint_archives(aside)
+
+    def _shelve_results(self) -> None:
+        """Move what stages 7 to 9 made of the weights that more training is about to outdate."""
+        files = *(self.folder / name for name in REPORTS), *self.folder.glob("p2a_*.zip")
+        sets = [path for path in self.folder.iterdir() if purpose_of(path) == purposes.PREDICTIONS]
+        if results := [*filter(is_ours, files), *(n for n in sets if not any(foreign_files(n)))]:
+            shelf = _free_name(self.folder / "earlier_results")
+            for path in results:
+                move(path, shelf)
+            log.info("The results of the weights so far are now in %s.", shelf)
+            _repoint_archives(shelf)
+
+    def _require_weights(self) -> None:
+        recipe = self.recipe
+        if not (recipe.config_named or self.folder.exists()):
             raise UserError(
                 f"{self.folder}: no such experiment. Check --tag, --expdir and --corpus, or "
                 "train it from --stage 3."
             )
         if not self.history:
             cause = f"{self.folder} holds no trained model"
-        elif mismatch := self.mismatch(config_too=self.recipe.config_named):
+        elif mismatch := self.mismatch():
             cause = f"{self.folder} {mismatch}"
-        elif self.recipe.weights.exists():
+        elif recipe.weights.exists():
             return
-        elif self.finished(config_too=self.recipe.config_named):
+        elif self.finished():
             held = ", ".join(sorted(path.name for path in self.folder.glob("*.pth")))
-            raise UserError(f"{self.recipe.weights}: no such weights. The folder has {held}.")
+            raise UserError(f"{recipe.weights}: no such weights. The folder has {held}.")
         else:
-            cause = f"{self.recipe.weights} is missing"
-        self.products.require_before(6)
+            cause = f"{recipe.weights} is missing"
+        self.data.require_before(6)
         raise NeedsStage(6, cause)
+
+    def _named_digests(self) -> dict[str, str]:
+        return {str(n): file_digest(n) for n in self.recipe.config.named_files if n.is_file()}
 
     def _record(self) -> dict[str, Any]:
         return read_json(self._record_file) if self._record_file.exists() else {}
+
+
+def _learnt_by(packed: Path) -> list[str] | None:
+    return Speaker.from_json(Packed.read(packed).speaker, packed).learnt
+
+
+def _free_name(stem: Path) -> Path:
+    return next(path for n in count(1) if not (path := Path(f"{stem}{n}")).exists())
+
+
+def _repoint_archives(folder: Path) -> None:
+    """Other tools follow an scp's absolute paths, which would lead to the new experiment."""
+    for scp in folder.rglob("*.scp"):
+        if is_ours(scp) and scp.with_suffix(".ark").exists():
+            repoint(scp)
 
 
 @contextmanager

@@ -1,26 +1,36 @@
-"""The options that every stage takes, and the folders that follow from them."""
+"""The options of a run with their defaults filled in, and the folders that follow from them."""
 
 import argparse
 import os
 import re
-import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.files import read_json, write_json
-from p2a_plugin.corpora import CORPORA
+from p2a_plugin.core.files import read_json, read_yaml, write_json
+from p2a_plugin.core.ownership import file_digest, folder_conflict
 from p2a_plugin.formats import packed
 from p2a_plugin.models.locate import locate
+from p2a_plugin.pipeline import purposes
+from p2a_plugin.pipeline.options import normalised
+from p2a_plugin.pipeline.release_1 import adopt_folders
+from p2a_plugin.pipeline.shipped import CORPUS_DEFAULTS, find_config
+
+if TYPE_CHECKING:
+    from p2a_plugin.models.config import Config
 
 _TRAINED_WITH = "trained_with.json"
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """usage.txt describes the fields that are options."""
+
     corpus: str
     corpus_dir: Path | None
+    # False if the corpus is only the default, so that data from any corpus will do.
     corpus_named: bool
     tier: str | None
     speakers: tuple[str, ...]
@@ -36,11 +46,14 @@ class Recipe:
     train_config: Path
     train_args: tuple[str, ...]
     tag: str
-    # --tag alone picks an experiment, whichever config trained it.
+    # False if --tag alone picks an experiment, whichever config trained it.
     config_named: bool
     inference_config: Path
+    inference_args: tuple[str, ...]
     inference_model: str
     download_model: Path | None
+    network: str | None
+    study: Path | None
     hf_repo: str | None
     hf_public: bool
     corpus_licence: str | None
@@ -48,59 +61,48 @@ class Recipe:
     inference_nj: int | None
     ngpu: int
     num_nodes: int
-    # Words that start a command elsewhere, from cmd.sh.
-    launcher: list[str]
+    train_cmd: tuple[str, ...]
+    decode_cmd: tuple[str, ...]
     gpu_inference: bool
-
-    @property
-    def experiment_dir(self) -> Path:
-        return self.expdir / self.tag
-
-    @property
-    def weights(self) -> Path:
-        if self.download_model and self.download_model.is_dir():
-            return self.download_model / packed.WEIGHTS
-        return self.download_model or self.experiment_dir / self.inference_model
-
-    def remember_config(self, folder: Path) -> None:
-        """So that the tag alone never trains another model in this one's place."""
-        config = os.path.relpath(self.train_config.resolve(), folder.resolve())
-        write_json(folder / _TRAINED_WITH, {"config": config, "train_args": self.train_args})
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "Recipe":
-        def here(name: str) -> Path:
-            return Path(os.path.relpath(args.recipe_dir / name))
-
-        expdir, default_config = args.expdir or here("exp"), here(args.default_config)
-        earlier = _trained_with(expdir / args.tag) if args.tag and not args.train_config else None
-        train_config = args.train_config or (earlier[0] if earlier else default_config)
-        # A larger budget must find the experiment that it continues.
-        words = re.sub(r"--max_minutes[ =]\S+", "", " ".join(args.train_args))
-        settings = re.sub(r"[^\w.]+", "_", words).rstrip("_")
-        shared = re.sub(
-            r"[^\w.@-]+", "_", Path(args.download_model or "").name.removesuffix(".zip")
-        )
-        tag = (shared or "shared") if args.download_model else train_config.stem + settings
-        train_args = args.train_args
-        is_default = not args.train_config and train_config.resolve() == default_config.resolve()
-        if earlier and not train_args:
-            train_args = earlier[1]
-        elif args.default_epochs and is_default:
-            train_args = "--max_epoch", str(args.default_epochs), *train_args
-        recipe: dict[str, Any] = vars(args) | {
-            "datadir": args.datadir or here("data"),
-            "dumpdir": args.dumpdir or here("dump"),
-            "expdir": expdir,
-            "test_sets": tuple(args.test_sets.split() or [args.valid_set, "test"]),
-            "download_model": locate(args.download_model) if args.download_model else None,
-            "train_config": train_config,
-            "train_args": train_args,
-            "tag": args.tag or tag[:200],
+        corpus = args.corpus or ("folder" if args.corpus_dir else _default_corpus())
+        defaults = CORPUS_DEFAULTS[corpus]
+        home = args.recipe_dir or (args.recipes / corpus / "p2a1" if args.recipes else Path())
+        home = Path(os.path.relpath(home))
+        values: dict[str, Any] = vars(args) | {
+            "corpus": corpus,
+            "corpus_dir": args.corpus_dir or defaults.corpus_dir(home),
+            "corpus_named": bool(args.corpus or args.corpus_dir),
+            "test_sets": args.test_sets or (args.valid_set, "test"),
+            "download_model": args.download_model and locate(args.download_model),
             "config_named": bool(args.train_config or args.train_args or not args.tag),
-            "inference_config": args.inference_config or here("conf/decode.yaml"),
+            "inference_config": find_config(args.inference_config or Path("decode"), home),
+            "study": args.study and find_config(args.study, home),
         }
-        return cls(**{name: recipe[name] for name in cls.__dataclass_fields__})
+        values |= {f"{n}dir": values[f"{n}dir"] or home / n for n in ("data", "dump", "exp")}
+        default = find_config(Path(defaults.config), home)
+        earlier = _trained_with(values["expdir"] / args.tag) if args.tag else None
+        if args.train_config:
+            values["train_config"] = find_config(args.train_config, home)
+        else:
+            values["train_config"] = earlier[0] if earlier else default
+            if earlier and not args.train_args:
+                values["train_args"] = earlier[1]
+            elif (
+                defaults.epochs
+                and not args.study
+                and values["train_config"].resolve() == default.resolve()
+            ):
+                values["train_args"] = "--max_epoch", str(defaults.epochs), *args.train_args
+        values["tag"] = args.tag or _default_tag(args, values)[:200]
+        recipe = cls(**{field.name: values[field.name] for field in fields(cls)})
+        adopt_folders(recipe.datadir, recipe.dumpdir, recipe.experiment_dir)
+        is_taken = recipe.download_model and folder_conflict(recipe.experiment_dir, recipe.purpose)
+        if is_taken and not args.tag:
+            values["tag"] += f"_{file_digest(recipe.weights)[:8]}"
+        return cls(**{field.name: values[field.name] for field in fields(cls)})
 
     def __post_init__(self) -> None:
         for name in self.tag, self.train_set, self.valid_set, *self.test_sets:
@@ -110,80 +112,74 @@ class Recipe:
         if len(folders) < 3:
             raise UserError("--datadir, --dumpdir and the experiment must be different folders.")
 
+    @cached_property
+    def config(self) -> "Config":
+        from p2a_plugin.formats.data_folder import LSF_TABLE
+        from p2a_plugin.models.config import Config
+
+        has_lsf = (self.datadir / self.train_set / LSF_TABLE).exists()
+        return Config.read(self.train_config, self.train_args, has_lsf)
+
+    @property
+    def batch_frames(self) -> int:
+        """The frames that stage 7 predicts at once."""
+        words = (word.removeprefix("--").partition("=") for word in normalised(self.inference_args))
+        config = read_yaml(self.inference_config) | {key: value for key, _, value in words}
+        frames = str(config.get("batch_frames"))
+        if config.keys() != {"batch_frames"} or not frames.isdecimal() or int(frames) < 1:
+            raise UserError(
+                f"{self.inference_config} and --inference_args take only batch_frames, above 0."
+            )
+        return int(frames)
+
+    @property
+    def experiment_dir(self) -> Path:
+        return self.expdir / self.tag
+
+    @property
+    def purpose(self) -> str:
+        """What `experiment_dir` is for."""
+        if self.download_model:
+            return purposes.scores_of(file_digest(self.weights))
+        return purposes.STUDY if self.study else purposes.EXPERIMENT
+
+    @property
+    def weights(self) -> Path:
+        if self.download_model and self.download_model.is_dir():
+            return self.download_model / packed.WEIGHTS
+        return self.download_model or self.experiment_dir / self.inference_model
+
+    @property
+    def processes(self) -> int:
+        """The number of processes that share each training batch."""
+        return self.num_nodes * max(self.ngpu, 1)
+
+    def remember_config(self, folder: Path) -> None:
+        """Record the config, so that the tag alone never trains another model in its place."""
+        config = os.path.relpath(self.train_config.resolve(), folder.resolve())
+        write_json(folder / _TRAINED_WITH, {"config": config, "train_args": self.train_args})
+
+
+def _default_corpus() -> str:
+    return "mngu0" if os.environ.get("MNGU0") else "demo"
+
+
+def _default_tag(args: argparse.Namespace, values: dict[str, Any]) -> str:
+    if args.study:
+        return f"study_{args.study.stem}"
+    if args.download_model:
+        # An experiment's folder goes by its zip, since its own name is the tag of a training.
+        is_folder = Path(args.download_model).is_dir()
+        name = (values["download_model"] if is_folder else Path(args.download_model)).name
+        return re.sub(r"[^\w.@-]+", "_", name.removesuffix(".zip")) or "shared"
+    # A larger budget must find the experiment that it continues.
+    words = re.sub(r"--max_minutes[ =]\S+", "", " ".join(args.train_args))
+    return values["train_config"].stem + re.sub(r"[^\w.]+", "_", words).rstrip("_")
+
 
 def _trained_with(experiment: Path) -> tuple[Path, tuple[str, ...]] | None:
-    """The config and the --train_args that an experiment was last started with."""
+    """Return the config and the --train_args that an experiment was last started with."""
     if not (file := experiment / _TRAINED_WITH).is_file():
         return None
     saved = read_json(file)
     return Path(os.path.relpath(experiment.resolve() / saved["config"])), tuple(saved["train_args"])
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--recipe_dir", type=Path, default=Path(), help="holds conf/, data/, dump/ and exp/")
-    add("--corpus", choices=CORPORA, default="folder")
-    add("--corpus_dir", type=_path, help="where the corpus's files are")
-    add("--corpus_named", type=_boolean, default=True, help=argparse.SUPPRESS)
-    add("--tier", help="the TextGrid tier that holds the phones")
-    add("--speakers", type=_names, default=(), help="the corpus's speakers to use")
-    add("--exclude", type=_names, default=(), help="ids to leave out")
-    add("--url", help="a mirror to download the corpus from")
-    add("--overlay", type=_ranges, default=(), help="stage 2's ranges, as in '70-85 102-112'")
-    for name in "data", "dump", "exp":
-        add(f"--{name}dir", type=_path, help=f"default: {name}/ in the recipe")
-    add("--train_set", default="train")
-    add("--valid_set", default="valid")
-    add("--test_sets", default="", help="the sets to predict and score (default: valid test)")
-    add("--train_config", type=_path, help="default: conf/train.yaml in the recipe")
-    add("--default_config", default="conf/train.yaml", help=argparse.SUPPRESS)
-    add("--train_args", type=_words, default=(), help="further options for `p2a train`")
-    add("--default_epochs", type=_positive, help="max_epoch, if no --train_config is named")
-    add("--tag", help="the experiment's name (default: from the config and --train_args)")
-    add("--inference_config", type=_path, help="default: conf/decode.yaml in the recipe")
-    add("--inference_model", default="valid.loss.best.pth", help="weights in the experiment")
-    add("--download_model", help="score this zip, folder, URL or Hub id, without training")
-    add("--hf_repo", help="stage 10's repository on the Hugging Face Hub")
-    add("--hf_public", type=_boolean, default=False, help="let everyone see it")
-    add("--corpus_licence", help="the corpus's terms, for the model's card")
-    add(
-        "--nj",
-        type=_positive,
-        help="cores to read and train on, or a study's workers (default: all)",
-    )
-    add("--inference_nj", type=_positive, help="cores that predict (default: all)")
-    add("--ngpu", type=int, default=0)
-    add("--num_nodes", type=_positive, default=1, help="machines that share each batch")
-    add("--launcher", action="append", default=[], help=argparse.SUPPRESS)
-    add("--gpu_inference", type=_boolean, default=False)
-
-
-def _path(text: str) -> Path | None:
-    return Path(text).expanduser() if text else None
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(shlex.split(text))
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
-
-
-def _ranges(text: str) -> tuple[tuple[int, int], ...]:
-    found = [re.fullmatch(r"([0-9]+)-([0-9]+)", word) for word in _names(text)]
-    if not all(found):
-        raise argparse.ArgumentTypeError(f"expected ranges such as '70-85 102-112', not {text!r}")
-    return tuple((int(each[1]), int(each[2])) for each in found if each)
-
-
-def _boolean(text: str) -> bool:
-    if text not in ("true", "false"):
-        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
-    return text == "true"
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)

@@ -18,7 +18,7 @@ _DATA_FILES += "label_ends SIMULATED"
 _REPORTS = "RESULTS.md report.html"
 _EXPERIMENT_FILES = f"{_REPORTS} history.json trained_with.json p2a_*.zip result.json .ranks.json"
 _STUDY_FILES = "RESULTS.md runs.csv plan.json violins.p?? sweep.p?? configs/*.yaml **/failed.txt"
-_STAGE_PURPOSES = {
+_PURPOSES = {
     "model.json": purposes.PREDICTIONS,
     "ema.ark": purposes.DUMP,
     "feats.ark": purposes.DUMP,
@@ -30,15 +30,15 @@ _STAGE_PURPOSES = {
 def adopt_folders(datadir: Path, dumpdir: Path, experiment: Path) -> None:
     """Count as ours the files that the records of 0.1.0 in these folders stand for."""
     for record in _unrecorded(datadir.glob("*/corpus.json"), "signature"):
-        _adopt(datadir, "problems.txt unpacked/audio/*.wav")
-        _adopt(experiment.parent, "corpus_check.html")
-        _adopt(record.parent, f"{_DATA_FILES} corpus.json", purposes.DATA)
+        adopt_files(datadir, "problems.txt unpacked/audio/*.wav")
+        adopt_files(experiment.parent, "corpus_check.html")
+        adopt_files(record.parent, f"{_DATA_FILES} corpus.json", purposes.DATA)
     if not purpose_of(experiment) and (experiment / "plan.json").exists():
         for fold in experiment.glob("fold*/data/*"):
-            _adopt(fold, _DATA_FILES, purposes.DATA)
+            adopt_files(fold, _DATA_FILES, purposes.DATA)
         _adopt_experiments(experiment.rglob("experiment.json"))
         _adopt_stage_outputs(experiment.rglob("made_from.json"))
-        _adopt(experiment, _STUDY_FILES, purposes.STUDY)
+        adopt_files(experiment, _STUDY_FILES, purposes.STUDY)
     _adopt_experiments(experiment.glob("experiment.json"))
     for folder, depth in (dumpdir, "*"), (dumpdir, "*/*"), (experiment, "*"):
         _adopt_stage_outputs(folder.glob(f"{depth}/made_from.json"))
@@ -47,7 +47,7 @@ def adopt_folders(datadir: Path, dumpdir: Path, experiment: Path) -> None:
 
 def _adopt_experiments(records: Iterable[Path]) -> None:
     for record in _unrecorded(records, "settings"):
-        _adopt(record.parent, f"{_EXPERIMENT_FILES} experiment.json", purposes.EXPERIMENT)
+        adopt_files(record.parent, f"{_EXPERIMENT_FILES} experiment.json", purposes.EXPERIMENT)
 
 
 def _adopt_stage_outputs(records: Iterable[Path]) -> None:
@@ -57,11 +57,9 @@ def _adopt_stage_outputs(records: Iterable[Path]) -> None:
             if Path(name).name == name:
                 record_as_ours(folder / name, digest)
         if "weights" in stamp["sources"] and not purpose_of(folder.parent):
-            _adopt(folder.parent, _REPORTS, purposes.scores_of(stamp["sources"]["weights"]))
-        purpose = next(
-            (_STAGE_PURPOSES[key] for key in _STAGE_PURPOSES if key in stamp["files"]), ""
-        )
-        _adopt(folder, "utt2spk spk2utt scores.json made_from.json", purpose)
+            adopt_files(folder.parent, _REPORTS, purposes.scores_of(stamp["sources"]["weights"]))
+        purpose = next((_PURPOSES[name] for name in _PURPOSES if name in stamp["files"]), "")
+        adopt_files(folder, "utt2spk spk2utt scores.json made_from.json", purpose)
 
 
 def _unrecorded(records: Iterable[Path], key: str) -> list[Path]:
@@ -69,7 +67,8 @@ def _unrecorded(records: Iterable[Path], key: str) -> list[Path]:
     return [path for path in records if not has_record(path) and key in read_json(path)]
 
 
-def _adopt(folder: Path, patterns: str, purpose: str = "") -> None:
+def adopt_files(folder: Path, patterns: str, purpose: str = "") -> None:
+    """Count as ours the files that match `patterns`, unless they are on record already."""
     if purpose:
         set_purpose(folder, purpose)
     for path in (path for pattern in patterns.split() for path in folder.glob(pattern)):

@@ -20,7 +20,7 @@ _PHRASES = {
     "train_loss": "train loss {:.5f}",
     "valid_loss": "valid loss {:.5f}",
     "valid_rmse_mm": "{:.3f} mm",
-    "rate": "rate {:.2g}",
+    "rate": "learning rate {:.2g}",
     "active_networks": "{:.0f} active",
     "seconds": "{:.1f} s",
 }

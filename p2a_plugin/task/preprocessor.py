@@ -6,38 +6,50 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import TimedPhones
+from p2a_plugin.inputs.base import Input, Source
 from p2a_plugin.models.spec import ModelSpec
 
-# A model from both inputs trains on this share of utterances without each, to work on one alone.
-_WITHOUT_PHONES, _WITHOUT_SPEECH = 0.25, 0.25
+# A model from phones and audio trains on this share of utterances without each, to work on either.
+_WITHOUT_ONE = 0.25
+
+
+def data_names(kind: Input | type[Input]) -> list[str]:
+    """Return the names of ESPnet's data that an input is computed from."""
+    return ["text", "durations"] if kind.reads == "labels" else [kind.name]
 
 
 class Preprocessor:
-    def __init__(self, spec: ModelSpec, train: bool, raw: bool) -> None:
-        """`raw` is for collecting the statistics, before which nothing can be normalised."""
-        self._spec, self._train, self._raw = spec, train, raw
+    def __init__(self, spec: ModelSpec, train: bool) -> None:
+        self._spec, self._train = spec, train
 
     def __call__(self, name: str, data: dict[str, Any]) -> dict[str, np.ndarray]:
-        spec, frames, labels, speech = self._spec, len(data["ema"]), None, None
-        needed = ["text", "durations"] * bool(spec.token_list) + ["speech"] * bool(spec.frontend)
-        if absent := [key for key in needed if key not in data]:
+        spec, frames = self._spec, len(data["ema"])
+        if absent := [key for own in spec.inputs for key in data_names(own) if key not in data]:
             raise UserError(f"{name}: the config's inputs need data named {', '.join(absent)}.")
-        if spec.frontend:
-            speech = data["speech"]
-            if len(speech) != -(-frames // spec.frontend.stride) or speech.ndim != 2:
-                raise UserError(f"{name}: speech must be features for its {frames} EMA frames.")
-        if spec.token_list:
+        labels = TimedPhones.unlabelled(frames)
+        given = {own.name for own in spec.inputs if own.reads != "labels"}
+        has_labels = spec.reads("labels")
+        if self._train and has_labels and spec.reads("audio"):
+            # ESPnet seeds numpy's own generator at each epoch, so a resumed run draws the same.
+            has_labels = (draw := np.random.random()) >= _WITHOUT_ONE
+            given -= {n.name for n in spec.inputs if n.reads == "audio" and draw > 1 - _WITHOUT_ONE}
+        if has_labels:
             labels = TimedPhones(tuple(data["text"].split()), tuple(data["durations"].tolist()))
             if len(labels.phones) != len(labels.durations) or labels.frame_count != frames:
                 raise UserError(f"{name}: its text, durations and {frames} EMA frames disagree.")
-        if self._raw:
-            return {"ema": data["ema"]} | ({} if speech is None else {"speech": speech})
-        if self._train and spec.token_list and spec.frontend:
-            # ESPnet seeds numpy's own generator at each epoch, so a resumed run draws the same.
-            draw = np.random.random()
-            labels = None if draw < _WITHOUT_PHONES else labels
-            speech = None if draw > 1 - _WITHOUT_SPEECH else speech
-        return {
-            "inputs": spec.inputs(labels, speech),
-            "ema": spec.normaliser.normalise(data["ema"]),
-        }
+        features = {own.name for own in spec.feature_inputs}
+        source = Source(
+            labels,
+            entries={key: data[key] for key in given - features},
+            dumped={key: (data[key].view, slice(0, frames)) for key in given & features},
+        )
+        try:
+            inputs = spec.rows(source, slice(0, frames))
+        except UserError as error:
+            raise UserError(f"{name}: {error}") from None
+        return {"inputs": inputs, "ema": spec.normaliser.normalise(data["ema"])}
+
+
+def matrices_only(_name: str, data: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Keep what ESPnet takes statistics of. Before it has, nothing can be normalised."""
+    return {key: value for key, value in data.items() if np.ndim(value) == 2}

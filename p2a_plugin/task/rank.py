@@ -1,4 +1,4 @@
-"""One node of a distributed training, as `stages.distributed` starts it."""
+"""One node of a distributed training, as `pipeline.distributed` starts it."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_json
 from p2a_plugin.core.processes import exit_with_parent
-from p2a_plugin.task.p2a import P2ATask
+from p2a_plugin.task.p2a_task import P2ATask
 
 
 def main(settings: str, rank: str | None = None) -> None:

@@ -8,12 +8,11 @@ import torch
 
 from p2a_plugin import Articulator
 from p2a_plugin.core.records import TimedPhones
+from p2a_plugin.inference.export import to_onnx
 from p2a_plugin.inference.predict import Source, predict
-from p2a_plugin.inputs.frontends.frontend import Frontend
-from p2a_plugin.models.brnn.onnx_export import to_onnx
+from p2a_plugin.inputs import Phones, Speech, Units
 from p2a_plugin.models.spec import ModelSpec
 from p2a_plugin.models.trained import TrainedModel
-from p2a_plugin.phonetics.timed_phones import Vocabulary
 
 LABELS = TimedPhones(("s", "a", "a", "i", "s"), (21, 1, 30, 17, 10))
 
@@ -21,14 +20,15 @@ LABELS = TimedPhones(("s", "a", "a", "i", "s"), (21, 1, 30, 17, 10))
 def compare(model, exported):
     spec, random = model.spec, np.random.default_rng(0)
     given, source = {}, Source(LABELS)
-    if spec.token_list:
-        numbers = Vocabulary(spec.token_list).numbers(LABELS.phones)
-        given = {"phones": numbers, "durations": np.array(LABELS.durations)}
-        given |= {"units": np.array(spec.phones.units.of(numbers))} if spec.unit_model else {}
-    if spec.frontend:
-        shape = -(-LABELS.frame_count // spec.frontend.stride), len(spec.speech_mean)
-        given["speech"] = random.normal(spec.speech_mean, spec.speech_std, shape).astype("f4")
-        source = Source(LABELS, lambda _: given["speech"])
+    if phones := spec.input(Phones):
+        given = {"phones": phones.vocabulary.numbers(LABELS.phones)}
+        given["durations"] = np.array(LABELS.durations)
+    if units := spec.input(Units):
+        given["units"] = np.array(units.numbers(LABELS.phones))
+    if speech := spec.input(Speech):
+        shape = -(-LABELS.frame_count // speech.stride), len(speech.speech_mean)
+        given["speech"] = random.normal(speech.speech_mean, speech.speech_std, shape).astype("f4")
+        source = Source(LABELS, dumped={"speech": (given["speech"].copy, slice(0, 79))})
     onnx.checker.check_model(exported, full_check=True)
     (theirs,) = onnxruntime.InferenceSession(exported.SerializeToString()).run(None, given)
     np.testing.assert_allclose(theirs, next(predict(model, [source])).ema, atol=1e-4, rtol=0)
@@ -57,10 +57,16 @@ def test_every_shape_of_network(cell, merge, stride, speech):
     conf = {"cell": cell, "merge": merge, "stride": stride, "layers": 3, "units": 7}
     inputs = {"token_list": ["<unk>", "a", "i", "s"]}
     if speech:
-        inputs = {"frontend": Frontend("mfcc"), "speech_mean": [1, 2], "speech_std": [3, 4]}
-    spec = ModelSpec("brnn", conf, ["a_x", "a_y"], [50, -9], [4, 5], False, **inputs)
-    model = TrainedModel(spec, spec.build_network("test").eval())
-    compare(model, to_onnx(model, "test"))
+        inputs = {
+            "inputs": "speech",
+            "frontend": "mfcc",
+            "speech_mean": [1, 2],
+            "speech_std": [3, 4],
+        }
+    targets = {"channels": ["a_x", "a_y"], "ema_mean": [50, -9], "ema_std": [4, 5]}
+    spec = ModelSpec.parse({"model_conf": conf} | inputs | targets, "test")
+    model = TrainedModel(spec, spec.build_network(None).eval())
+    compare(model, to_onnx(model))
 
 
 def test_a_tmdn_is_refused(finished_tmdn, p2a, tmp_path):

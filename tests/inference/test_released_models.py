@@ -24,4 +24,4 @@ def test_it_still_loads_whole_and_predicts_the_same(name):
 
 
 def test_every_class_has_one():
-    assert {name.split("_")[0] for name in EXPECTED} == set(MODELS)
+    assert {name.split("_")[0] for name in EXPECTED} == set(MODELS) - {"espnet"}

@@ -9,7 +9,7 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import TimedPhones
 from p2a_plugin.inference.predict import Source, predict
 from p2a_plugin.models.trained import TrainedModel
-from p2a_plugin.task.p2a import P2ATask
+from p2a_plugin.task.p2a_task import P2ATask
 from tests.writers import TARGETS
 
 LABELS = TimedPhones(("sil", "s", "a", "i", "sil"), (5, 20, 24, 20, 7))

@@ -13,7 +13,7 @@ def test_fine_tuning_starts_from_the_phones_and_coils_that_match(finished, works
     workspace.configure(pretrained=str(finished.packed), optim_conf={"lr": 1e-12}, max_epoch=1)
     workspace.run(1, 9)
     old, new = (TrainedModel.from_packed(each.packed) for each in (finished, workspace))
-    assert (old.spec.token_list[3], new.spec.token_list[2]) == ("i", "i")
+    assert (old.spec.inputs[0].token_list[3], new.spec.inputs[0].token_list[2]) == ("i", "i")
     theirs, ours = old.network.state_dict(), new.network.state_dict()
     first = "layers.0.projection.weight"
     torch.testing.assert_close(ours[first][1], theirs[first][2])

@@ -5,8 +5,10 @@ import scipy.fft
 import soundfile
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.frontends import mel
-from p2a_plugin.inputs.frontends.frontend import Frontend
+from p2a_plugin.inputs.speech import Speech
+from p2a_plugin.models.spec import ModelSpec
 
 LOUDNESS = {"lsf": lambda x: x[:, 40], "log_mel": lambda x: x.sum(1), "mfcc": lambda x: x[:, 0]}
 
@@ -20,7 +22,9 @@ def test_a_click_is_loudest_on_its_own_frame_and_even_around_it(tmp_path, name, 
     samples = np.random.default_rng(0).normal(0, 1e-4, 4 * rate)
     samples[[rate // 5, 19 * rate // 5]] = 0.9
     soundfile.write(tmp_path / "a.wav", samples, rate, format=form)
-    loudness = LOUDNESS[name](Frontend(name).extract(tmp_path / "a.wav", slice(10, 800)))
+    loudness = LOUDNESS[name](
+        Speech(frontend=name).extract(Source(None, tmp_path / "a.wav"), slice(10, 800))
+    )
     assert len(loudness) == 790
     for frame in 40, 760:
         around = loudness[frame - 10 - 5 : frame - 10 + 6]
@@ -40,9 +44,11 @@ def test_log_mel_and_mfcc_match_librosa():
 
 def test_audio_may_end_a_little_before_the_speech_but_not_long_before(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.zeros(16000), 16000)
-    assert Frontend("lsf").extract(tmp_path / "a.wav", slice(0, 215)).shape == (215, 41)
+    assert Speech(frontend="lsf").extract(
+        Source(None, tmp_path / "a.wav"), slice(0, 215)
+    ).shape == (215, 41)
     with pytest.raises(UserError, match=r"a.wav: ends at 1.00 s, but .* to 1.50 s"):
-        Frontend("lsf").extract(tmp_path / "a.wav", slice(0, 300))
+        Speech(frontend="lsf").extract(Source(None, tmp_path / "a.wav"), slice(0, 300))
 
 
 @pytest.mark.parametrize(
@@ -56,4 +62,4 @@ def test_audio_may_end_a_little_before_the_speech_but_not_long_before(tmp_path):
 )
 def test_a_wrong_setting_is_named(config):
     with pytest.raises(UserError, match=f"a.yaml: {list(config)[-1]} "):
-        Frontend.from_config(config, "a.yaml")
+        ModelSpec.parse(config, "a.yaml")

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from p2a_plugin.core.records import TimedPhones
-from p2a_plugin.inputs.phones import PhoneInputs, phonological_features
-from p2a_plugin.inputs.units import Units, train_units
+from p2a_plugin.inputs.base import Source
+from p2a_plugin.inputs.phones import Phones
+from p2a_plugin.inputs.units import Units
+from p2a_plugin.phonetics.features import phonological_features
 from p2a_plugin.phonetics.phone_sets import PhoneSet
 from tests.phone_sets import SETS
 
@@ -18,10 +20,10 @@ def test_each_set_is_recognised_and_every_phone_has_features(name):
 
 
 def test_columns():
-    features = [phonological_features(each, PhoneSet("ipa")) for each in TOKENS]
-    inputs = PhoneInputs(TOKENS, ["features", "timing"], features)
-    rows = inputs.frames(TimedPhones(("p", "b", "a"), (2, 1, 30)))
-    assert rows.shape == (33, len(inputs.names))
+    inputs = Phones(phone_inputs=["features", "timing"], phone_set="ipa")
+    inputs = inputs.with_tokens("\n".join(TOKENS).encode())
+    rows = inputs.rows(Source(TimedPhones(("p", "b", "a"), (2, 1, 30))), slice(0, 33))
+    assert rows.shape == (33, len(inputs.columns))
     np.testing.assert_allclose(rows[[1, 2, 3], :3], [[0, 1, 0], [1 / 3] * 3, [1, 0, 0]])
     # The unseen /b/ differs from /p/ in voicing alone.
     assert np.count_nonzero(rows[1, 3:27] - rows[2, 3:27]) == 1
@@ -31,7 +33,8 @@ def test_columns():
 
 
 def test_a_frequent_run_of_phones_becomes_one_unit():
-    utterances = [np.array(each) for each in ([3, 2, 1], [1, 3, 2], [3, 2, 3, 2], [2, 1, 1])]
-    units = Units(train_units(utterances, 3, 1), TOKENS)
-    found = [units.names[n] for n in units.of(np.array([1, 3, 2, 0, 0, 2]))]
+    said = [Source(TimedPhones(tuple(n), (1,) * len(n))) for n in ("spa", "asp", "spsp", "paa")]
+    units = Units(token_list=TOKENS, unit_count=1)
+    units = units.with_tokens(units.make_tokens(said))
+    found = [units.columns[n].removeprefix("unit ") for n in units.numbers("asp??p")]
     assert found == ["a", "s p", "s p", "unknown", "unknown", "p"]

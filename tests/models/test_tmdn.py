@@ -11,7 +11,7 @@ from tests.workspace import ROOT
 
 @pytest.mark.parametrize("name", ["train_tmdn", "train_tmdn_paper"])
 def test_both_configs_are_the_papers_36_networks_of_410_inputs(name):
-    model = TMDN(12, 0, 41, **read_yaml(ROOT / f"conf/tuning/{name}.yaml")["model_conf"])
+    model = TMDN(12, 41, **read_yaml(ROOT / f"conf/tuning/{name}.yaml")["model_conf"])
     assert model.hidden.shape == (36, 100, 410 + 1)
     assert model.mixtures_of == [1] * 12 + [2] * 12 + [4] * 12
     assert model.context == list(range(-9, 10, 2))
@@ -19,7 +19,7 @@ def test_both_configs_are_the_papers_36_networks_of_410_inputs(name):
 
 def test_a_prediction_is_the_dense_solve_on_the_unscaled_outputs():
     torch.manual_seed(0)
-    model, features = TMDN(2, 0, 3, units=5, context=[0]), torch.randn(30, 3)
+    model, features = TMDN(2, 3, units=5, context=[0]), torch.randn(30, 3)
     model.scales[:, 1:] = torch.tensor([[0.1, 0.02], [0.3, 0.05]])
     model.chosen[0] = 2
     prediction = model.predict(features, [30], variants=True)
@@ -38,7 +38,7 @@ def test_a_prediction_is_the_dense_solve_on_the_unscaled_outputs():
 
 def test_utterances_of_any_length_do_not_affect_each_other():
     torch.manual_seed(0)
-    model, features, lengths = TMDN(2, 0, 3, units=5), torch.randn(46, 3), [1, 40, 2, 3]
+    model, features, lengths = TMDN(2, 3, units=5), torch.randn(46, 3), [1, 40, 2, 3]
     together = model.predict(features, lengths, True).variants
     alone = [model.predict(part, [len(part)], True).variants for part in features.split(lengths)]
     for name, values in together.items():

@@ -61,7 +61,7 @@ def rewrite(corpus, scale=1, columns=4):
 
 
 FAULTS = {
-    "no label file for u03": lambda corpus: (corpus / "u03.TextGrid").unlink(),
+    "no timed phones for u03": lambda corpus: (corpus / "u03.TextGrid").unlink(),
     "no EMA file for u03": lambda corpus: (corpus / "u03.csv").unlink(),
     "u03 has more than one EMA file": lambda corpus: (corpus / "u03.ema").touch(),
     "test.txt: u03 is also in .*train.txt": lambda corpus: (corpus / "test.txt").write_text("u03"),

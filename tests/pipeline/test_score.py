@@ -45,7 +45,7 @@ def test_every_report_on_simulated_data_says_so(workspace, capsys):
     pages = [(workspace.experiment / n).read_text("utf-8") for n in ("RESULTS.md", "report.html")]
     for page in capsys.readouterr().out, *pages:
         assert "tiny on corpus (simulated)" in page
-        assert "12 of the utterances in train are in the training set" in page
+        assert "train: of 12 utterances, 12 are recordings that the model has learnt" in page
 
 
 def test_a_packed_model_scores_the_same_on_columns_in_another_order(workspace, finished):

@@ -11,7 +11,7 @@ import soundfile
 
 from p2a_plugin import Articulator
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.inputs.frontends.frontend import Frontend
+from p2a_plugin.inputs.speech import Speech
 from tests.pipeline.test_staleness import needs
 from tests.writers import sound, utterance, write_csv
 
@@ -102,7 +102,7 @@ def test_models_of_each_kind_live_side_by_side_and_a_tag_finds_their_inputs(work
         workspace.run(7, 8, "--train_config", "", "--tag", tag)
         scores = json.loads((workspace.root / f"exp/{tag}/test/scores.json").read_text("utf-8"))
         assert scores["rmse_mm"] < 0.7 * scores["baselines"]["training_mean"]["rmse_mm"]
-    monkeypatch.delattr(Frontend, "extract")
+    monkeypatch.setattr(Speech, "extract", None)
     workspace.run(3, 5, speech)
 
 

@@ -120,7 +120,7 @@ def test_more_epochs_continue_and_fewer_start_afresh(workspace):
         ({"model_conf": {"unit": 3}}, "unit"),
         ({"optim_conf": {"lr": "1e-3"}}, "1.0e-3"),
         ({"scheduler_conf": {"patiense": 3}}, "patiense"),
-        ({"grad_clip": 0}, "grad_clip must be a number above 0"),
+        ({"grad_clip": 0}, "grad_clip should be greater than 0"),
     ],
 )
 def test_a_bad_config_is_named_and_moves_nothing(workspace, settings, cause):
@@ -156,7 +156,7 @@ def test_a_tag_alone_trains_again_with_its_own_config_even_in_a_moved_recipe(wor
     moved = workspace.root.rename(workspace.root.with_name("moved"))
     tag_alone = [f"--recipe_dir={moved}", f"--corpus_dir={moved}/corpus", "--tag=tiny", "--nj=1"]
     for more, seed in ([], 7), (["--train_args=--seed 8"], 8):
-        p2a_stage.main([*p2a_stage.STAGES[:6], *tag_alone, *more])
+        p2a_stage.main([*list(p2a_stage.STAGES)[:6], *tag_alone, *more])
         saved = yaml.safe_load((moved / "exp/tiny/config.yaml").read_text("utf-8"))
         assert (saved["model"], saved["seed"]) == ("tmdn", seed)
     assert (moved / "exp/tiny.old2").exists()

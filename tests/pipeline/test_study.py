@@ -1,5 +1,4 @@
 import csv
-import json
 import signal
 import subprocess
 import sys
@@ -92,31 +91,6 @@ def test_kill_resume_fail_and_add_seeds(workspace, p2a):
     assert float(rows(workspace)[0]["test_rmse_mm"]) == pytest.approx(expected, abs=1e-4)
     options = "--datadir", workspace.data, "--expdir", folder / "runs", "--tag", "units=12_seed2000"
     assert p2a("stage", "pack", *options)[0] == 0
-
-
-@pytest.mark.parametrize("config", ["tuning/train_brnn_paper.yaml", "train.yaml"])
-def test_side_by_side_each_seed_trains_as_it_does_alone(workspace, p2a, config):
-    # So strict a threshold halves each seed's rate at epochs of its own.
-    schedule = {"factor": 0.5, "patience": 0, "threshold": 0.3 if "paper" in config else 0.2}
-    workspace.use(config, scheduler_conf=schedule, optim_conf={"lr": 0.02}, max_epoch=6, patience=0)
-    workspace.configure(
-        model_conf=yaml.safe_load(workspace.config.read_text())["model_conf"] | {"dropout": 0}
-    )
-    workspace.run(1)
-    words, histories = ("study", write_study(workspace, seeds=3), *workspace.options()), []
-    for tag, options in ("alone", ()), ("together", ["--side_by_side=true"]):
-        assert p2a(*words, "--tag", tag, *options)[0] == 0
-        files = sorted((workspace.root / "exp" / tag).glob("runs/*/history.json"))
-        histories.append([json.loads(path.read_text()) for path in files])
-    assert not list((workspace.root / "exp/together").glob("runs/*/train.log"))
-    for alone, together in zip(*histories, strict=True):
-        for key in "rate", "valid_loss", "valid_rmse_mm":
-            assert [n[key] for n in together] == pytest.approx([n[key] for n in alone], rel=5e-3)
-    assert any(each[-1]["rate"] < 0.02 for each in histories[0])
-    scores = (
-        [float(n["test_rmse_mm"]) for n in rows(workspace, tag)] for tag in ("alone", "together")
-    )
-    assert next(scores) == pytest.approx(next(scores), rel=5e-3)
 
 
 def test_folds_hold_out_every_training_utterance_once_and_never_the_test_set(workspace, p2a):

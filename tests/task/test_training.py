@@ -1,16 +1,12 @@
-import json
-
 import kaldiio
 import numpy as np
 import pytest
 import torch
-from espnet2.train.trainer import Trainer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_yaml
 from p2a_plugin.models.brnn.network import BRNN
-from p2a_plugin.task import trainer
 from p2a_plugin.task.trainer import P2ATrainer
 from tests.writers import utterance, write_csv
 
@@ -28,7 +24,7 @@ def test_the_papers_schedule_to_the_epoch(workspace, monkeypatch):
         reporter.register({"loss": next(losses)})
         reporter.next()
 
-    monkeypatch.setattr(P2ATrainer, "validate_one_epoch", scripted)
+    monkeypatch.setattr(P2ATrainer, "validate", scripted)
     workspace.configure(max_epoch=100)
     workspace.run(1, 6)
     rates = [record["rate"] for record in workspace.json("history.json")]
@@ -58,31 +54,17 @@ def test_the_number_of_cores_changes_no_weight(workspace):
     assert torch.equal(weights(workspace, "1"), weights(workspace, "2"))
 
 
-def test_the_plain_epoch_ends_with_the_weights_of_espnets_own(workspace, monkeypatch):
-    """With dropout, a running average and a last batch that is smaller."""
-    workspace.use("train.yaml", batch_size=5, average_updates=3).run(1, 5)
-    with monkeypatch.context() as patch:
-        patch.delattr(Trainer, "train_one_epoch")
-        workspace.run(6, 6, "--tag", "plain")
-    monkeypatch.delattr(trainer, "train_plain_epoch")
-    workspace.run(6, 6, "--train_args=--grad_clip 1e30", "--tag", "tiny")
-    assert torch.equal(weights(workspace, "plain"), weights(workspace, "tiny"))
-    plain = json.loads((workspace.root / "exp/plain/history.json").read_text())
-    for ours, theirs in zip(plain, workspace.json("history.json"), strict=True):
-        assert ours | {"seconds": 0} == pytest.approx(theirs | {"seconds": 0})
-
-
 @pytest.mark.parametrize("fatal_save", [3, 4], ids=["checkpoint", "epoch's weights"])
 def test_a_run_killed_while_saving_ends_as_if_it_never_was(workspace, monkeypatch, fatal_save):
     workspace.configure(optim_conf={"lr": 0.001})  # so that the second epoch is the best
     workspace.run(1, 6, "--tag", "whole")
     save, calls = torch.save, iter(range(1, 99))
 
-    def dying_save(state, stream):
+    def dying_save(state, path):
         if next(calls) == fatal_save:
-            stream.write(b"half a file")
+            path.write_bytes(b"half a file")
             raise KeyboardInterrupt
-        save(state, stream)
+        save(state, path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(torch, "save", dying_save)

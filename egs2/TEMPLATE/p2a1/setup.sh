@@ -23,8 +23,9 @@ cp "${template}"/new_recipe/{run.sh,README.md} "${new}"
 cp "${template}/new_recipe/corpus.yaml" "${new}/corpus"
 cp -R "${root}/conf" "${new}"
 cp "${root}/local/data.sh" "${new}/local"
-cp -R "${root}"/{p2a_plugin,docs,pyproject.toml,setup.py,requirements.lock,README.md,LICENSE} "${new}/toolkit"
+cp -RL "${root}"/{p2a_plugin,docs,pyproject.toml,setup.py,requirements.lock,README.md,LICENSE} "${new}/toolkit"
 cp "${root}/local/make_venv.sh" "${new}/toolkit/local"
+rm -r "${new}/toolkit/p2a_plugin/demo"
 find "${new}/toolkit" -name __pycache__ -prune -exec rm -r {} +
 printf '%s\n' '/corpus/*' '!/corpus/corpus.yaml' /data/ /dump/ /exp/ .venv/ '*.egg-info/' __pycache__/ \
     >"${new}/.gitignore"

@@ -1,7 +1,4 @@
 #!/usr/bin/env bash
 set -euo pipefail
 
-here=$(dirname "$0")
-# shellcheck source=egs2/TEMPLATE/p2a1/db.sh
-. "${here}/db.sh"
-exec "${here}/p2a.sh" --corpus mocha_timit --corpus_dir "${MOCHA_TIMIT:-${here}/downloads}" "$@"
+exec "$(dirname "$0")/p2a.sh" --corpus mocha_timit "$@"

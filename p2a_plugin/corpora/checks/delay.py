@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import FRAME_RATE, UNLABELLED, Utterance
-from p2a_plugin.formats.audio import SAMPLE_RATE, read_audio
+from p2a_plugin.formats.audio import SAMPLE_RATE, Audio, read_audio
 from p2a_plugin.phonetics.timed_phones import Vocabulary, speech_span
 
 _REACH = 60
@@ -59,7 +58,7 @@ class Delay:
         return f"{self.stream} is {abs(self.ms)} ms {side} the {self.other}"
 
 
-def delays(utterances: Sequence[Utterance], audio: Mapping[str, Path]) -> Iterator[Delay]:
+def delays(utterances: Sequence[Utterance], audio: Mapping[str, Audio]) -> Iterator[Delay]:
     """Estimate the delay between each pair of EMA, labels and audio that there is enough of."""
     sample = utterances[:: -(-len(utterances) // _MOST_UTTERANCES)]
     labelled = [utterance for utterance in sample if UNLABELLED not in utterance.labels.phones]
@@ -110,7 +109,7 @@ def _explained(pairs: list[tuple[np.ndarray, np.ndarray, slice]]) -> np.ndarray:
 
 
 def _spectra(
-    spans: Mapping[str, slice], audio: Mapping[str, Path]
+    spans: Mapping[str, slice], audio: Mapping[str, Audio]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Coarse log spectra [frames, bands], up to a little past each span. They need no torch."""
     hop = SAMPLE_RATE // FRAME_RATE

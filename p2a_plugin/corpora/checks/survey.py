@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from p2a_plugin.corpora.checks import utterances as single
 from p2a_plugin.corpora.checks.delay import Delay, delays
 from p2a_plugin.corpora.checks.finding import Finding
 from p2a_plugin.corpora.checks.session import Session
 from p2a_plugin.corpora.drift import sessions
+from p2a_plugin.formats.audio import Audio
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.phonetics.timed_phones import trim_silence
 
@@ -26,7 +26,7 @@ class Survey:
     def of(cls, train: DataFolder, folders: Sequence[DataFolder]) -> "Survey":
         """Run every check on `folders`, which include `train` and have its order of channels."""
         by_name = {utterance.name: utterance for data in folders for utterance in data.utterances}
-        audio: dict[str, Path] = {
+        audio: dict[str, Audio] = {
             name: path for data in folders for name, path in data.audio().items()
         }
         ends = {name: pair for data in folders for name, pair in data.label_ends().items()}

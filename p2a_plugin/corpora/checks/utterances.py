@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import FRAME_RATE, UNLABELLED, Seconds, Utterance, coil_of
 from p2a_plugin.corpora.checks.finding import Finding
-from p2a_plugin.formats.audio import audio_seconds
+from p2a_plugin.formats.audio import Audio, audio_seconds
 from p2a_plugin.phonetics.timed_phones import is_silence, phone_set, speech_span
 
 _RARE_BELOW = 3
@@ -46,7 +45,7 @@ def spikes(utterances: Sequence[Utterance], channels: Sequence[str]) -> Finding:
     return Finding("Spikes", cases, advice)
 
 
-def audio_lengths(utterances: Sequence[Utterance], audio: Mapping[str, Path]) -> Finding:
+def audio_lengths(utterances: Sequence[Utterance], audio: Mapping[str, Audio]) -> Finding:
     def cases() -> Iterator[str]:
         for utterance in utterances:
             if utterance.name not in audio:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.core.files import file_digest
 from p2a_plugin.core.hub import hub_errors
+from p2a_plugin.core.ownership import file_digest
 from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.core.windows import join, windows
 from p2a_plugin.formats.audio import SAMPLE_RATE

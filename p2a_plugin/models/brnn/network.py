@@ -5,17 +5,26 @@ Interspeech 2018.
 """
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.models.brnn.kernels.cells import CELLS, Cell
 from p2a_plugin.models.brnn.kernels.linear import FrameLinear
 from p2a_plugin.models.brnn.kernels.recurrence import recur
 from p2a_plugin.models.network import check_count
 from p2a_plugin.models.sequence import SequenceNetwork
+from p2a_plugin.models.spec import ModelSpec
 
-# From [frames, 2, units] to [frames, width].
+if TYPE_CHECKING:
+    from p2a_plugin.core.onnx_graph import Graph
+
+# These are the places of ONNX's gates among ours.
+_ONNX_GATES = {"gru": [0, 1, 2], "lstm": [0, 2, 1, 3]}
+# Each merge maps [frames, 2, units] to [frames, width].
 MERGES: dict[str, Callable[[Tensor], Tensor]] = {
     "concat": lambda states: states.flatten(1),
     "sum": lambda states: states.sum(1),
@@ -30,12 +39,16 @@ class OneHotLinear(nn.Module):
     as an equal mix of the known phones.
     """
 
-    def __init__(self, num_tokens: int, width: int) -> None:
+    def __init__(self, num_phones: int, width: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(num_tokens - 1, width))
+        self.weight = nn.Parameter(torch.empty(num_phones, width))
         self.bias = nn.Parameter(torch.empty(width))
 
     def forward(self, phones: Tensor) -> Tensor:
+        """Take token numbers [frames], or the rows [frames, phones] that stand for them."""
+        if phones.ndim == 2:
+            tokens = torch.arange(1, len(self.weight) + 1, dtype=phones.dtype, device=phones.device)
+            phones = (phones.floor() @ tokens).long()
         table = torch.cat([self.weight.mean(0, keepdim=True), self.weight]) + self.bias
         return table.index_select(0, phones)
 
@@ -56,28 +69,44 @@ class BidirectionalLayer(nn.Module):
         projected = self.projection(inputs).view(inputs.shape[0], 2, -1)
         return recur(self.cell, projected, list(self.recurrent), lengths)
 
+    def to_onnx(self, graph: "Graph", inputs: str) -> str:
+        """Add a node that gives [steps, 2, 1, units]. ONNX's default GRU is the paper's."""
+        units, order = self.recurrent[0].shape[1], _ONNX_GATES[self.cell.name]
+
+        def gates(matrix: np.ndarray) -> np.ndarray:
+            return matrix.reshape(2, len(order), units, -1)[:, order].reshape(
+                2, len(order) * units, -1
+            )
+
+        weight, bias = (tensor.detach().numpy() for tensor in self.projection.parameters())
+        weight = weight.T if isinstance(self.projection, OneHotLinear) else weight
+        recurrent = np.concatenate([matrix.detach().numpy() for matrix in self.recurrent], 2).mT
+        biases = np.pad(gates(bias)[..., 0], ((0, 0), (0, len(order) * units)))
+        tensors = graph("Unsqueeze", inputs, [1]), gates(weight), gates(recurrent), biases
+        return graph(self.cell.name.upper(), *tensors, direction="bidirectional", hidden_size=units)
+
 
 class BRNN(SequenceNetwork):
     """`layers` bidirectional layers of `units` a direction, each merged, then a linear output.
 
-    With `front_units`, a feed-forward layer of that width comes first.
+    With `front_units`, a feed-forward layer of that width comes first. `one_hot` says that the
+    input is nothing but each frame's phone.
     """
 
     def __init__(
         self,
         num_channels: int,
-        num_tokens: int,
         num_features: int,
         cell: str = "gru",
         layers: int = 2,
         units: int = 128,
         merge: str = "concat",
-        stride: int = 1,
         front_units: int = 0,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
+        one_hot: bool = False,
     ) -> None:
-        super().__init__(stride)
+        super().__init__()
         for key, name, choices in ("cell", cell, CELLS), ("merge", merge, MERGES):
             if name not in choices:
                 raise ValueError(f"{key} must be one of {', '.join(choices)}, not {name!r}")
@@ -86,7 +115,7 @@ class BRNN(SequenceNetwork):
         for key, rate in ("dropout", dropout), ("input_dropout", input_dropout):
             if not (isinstance(rate, int | float) and 0 <= rate < 1):
                 raise ValueError(f"{key} must be at least 0 and under 1, not {rate!r}")
-        if (input_dropout or front_units) and num_tokens:
+        if (input_dropout or front_units) and one_hot:
             raise ValueError("input_dropout and front_units need speech or phone_inputs")
         self.front = None
         if front_units:
@@ -95,12 +124,35 @@ class BRNN(SequenceNetwork):
         self.merge, self.dropout, self.input_dropout = merge, dropout, input_dropout
         merged = 2 * units if merge == "concat" else units
         gates = 2 * sum(CELLS[cell].gates_per_matrix) * units
-        first = OneHotLinear(num_tokens, gates) if num_tokens else FrameLinear(num_features, gates)
+        first = (OneHotLinear if one_hot else FrameLinear)(num_features, gates)
         projections = [first, *(FrameLinear(merged, gates) for _ in range(layers - 1))]
         self.layers = nn.ModuleList(
             BidirectionalLayer(CELLS[cell], projection, units) for projection in projections
         )
         self.output = FrameLinear(merged, num_channels)
+
+    @classmethod
+    def build(cls, spec: ModelSpec, **more: Any) -> Self:
+        phones = spec.input(Phones)
+        is_alone = phones is not None and len(spec.columns) == len(phones.token_list) - 1
+        return super().build(spec, one_hot=is_alone and spec.stride == 1)
+
+    def named_axes(self) -> dict[str, tuple[int, str]]:
+        first = "front" if self.front else "layers.0.projection"
+        axis = 0 if isinstance(self.get_submodule(first), OneHotLinear) else 1
+        return super().named_axes() | {f"{first}.weight": (axis, "columns")}
+
+    def to_onnx(self, graph: "Graph", inputs: str) -> str:
+        hidden = graph("Gelu", _onnx_linear(graph, self.front, inputs)) if self.front else inputs
+        for layer in self.layers:
+            assert isinstance(layer, BidirectionalLayer)
+            states = layer.to_onnx(graph, hidden)
+            if self.merge == "concat":
+                hidden = graph("Flatten", states)
+            else:
+                reduce = "ReduceSum" if self.merge == "sum" else "ReduceProd"
+                hidden = graph(reduce, states, [1, 2], keepdims=0)
+        return _onnx_linear(graph, self.output, hidden)
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         hidden = self._dropped(inputs, self.input_dropout)
@@ -115,3 +167,7 @@ class BRNN(SequenceNetwork):
             return values
         # torch's own dropout draws its mask several times slower on a CPU.
         return values * torch.rand_like(values).ge_(rate).div_(1 - rate)
+
+
+def _onnx_linear(graph: "Graph", layer: nn.Linear, inputs: str) -> str:
+    return graph("Gemm", inputs, layer.weight.detach().numpy().T, layer.bias.detach().numpy())

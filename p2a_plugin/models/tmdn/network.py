@@ -5,14 +5,17 @@ Richmond, "Preliminary inversion mapping results with a new EMA corpus", Intersp
 
 import math
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.low_pass import low_pass
 from p2a_plugin.core.records import Prediction
 from p2a_plugin.models.network import Network, check_count
+from p2a_plugin.models.spec import ModelSpec
 from p2a_plugin.models.tmdn.frames import Frames
 from p2a_plugin.models.tmdn.generation import generate
 from p2a_plugin.models.tmdn.mdn import ORDERS, OUTPUTS_A_COMPONENT, Density, Stack
@@ -29,6 +32,8 @@ class TMDN(Network):
     Each takes the speech frames at the offsets in `context`, and has `units` tanh units.
     """
 
+    trainer = "p2a_plugin.task.tmdn.trainer:TMDNTrainer"
+
     # What divides each channel's position, delta and delta-delta into a target.
     scales: Tensor
     # For each channel: a place in `mixtures`, and the cut-off of the low-pass baseline.
@@ -38,7 +43,6 @@ class TMDN(Network):
     def __init__(
         self,
         num_channels: int,
-        num_tokens: int,
         num_features: int,
         mixtures: Sequence[int] = (1, 2, 4),
         units: int = 100,
@@ -63,6 +67,19 @@ class TMDN(Network):
         self.register_buffer("scales", torch.ones(num_channels, ORDERS))
         self.register_buffer("chosen", torch.zeros(num_channels, dtype=torch.int64))
         self.register_buffer("cutoff_hz", torch.full((num_channels,), 10.0))
+
+    @classmethod
+    def build(cls, spec: ModelSpec, **more: Any) -> Self:
+        if spec.reads("labels") or spec.stride != 1:
+            raise UserError(
+                f"{spec.source}: a TMDN takes features at 200 Hz: set `inputs: [speech]`, and "
+                "neither an encoder nor a stride."
+            )
+        if not any(own.has_context for own in spec.feature_inputs):
+            return super().build(spec)
+        if spec.network.model_conf.get("context", [0]) not in ([0], list(PAPER_CONTEXT)):
+            raise UserError(f"{spec.source}: the corpus's LSFs come with their own context.")
+        return super().build(spec, context=[0])
 
     @property
     def stack(self) -> Stack:

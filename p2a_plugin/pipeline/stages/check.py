@@ -5,22 +5,19 @@ import logging
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import write_text
 from p2a_plugin.corpora.checks.survey import Survey, default_ranges
-from p2a_plugin.corpora.dead_coils import checked_positions
-from p2a_plugin.corpora.origin import Origin, is_simulated
+from p2a_plugin.corpora.origin import is_simulated
 from p2a_plugin.pages import corpus_check_plots as plots
 from p2a_plugin.pages.render import render
-from p2a_plugin.pipeline.products import Products
+from p2a_plugin.pipeline.datasets import Datasets
 from p2a_plugin.pipeline.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
 
 def run(recipe: Recipe) -> None:
-    products = Products(recipe)
+    sets = Datasets(recipe)
     names = dict.fromkeys([recipe.train_set, recipe.valid_set, *recipe.test_sets])
-    origin, folders = Origin.read(products.train.path), map(products.data, names)
-    train, *others = folders if origin else map(checked_positions, folders)
-    survey = Survey.of(train, [train, *(data.select(train.channels) for data in others)])
+    origin, survey = sets.origin, Survey.of(sets.train, [sets[name] for name in names])
     numbers = {number for session in survey.sessions for number in session.numbers.tolist()}
     for first, last in recipe.overlay:
         if not any(first <= number <= last for number in numbers):
@@ -31,7 +28,7 @@ def run(recipe: Recipe) -> None:
     page = render(
         "pages/corpus_check.html.jinja",
         title=f"Corpus check of {origin.title if origin else 'hand-made data'}",
-        simulated=is_simulated(products.train.path),
+        simulated=is_simulated(sets.train.path),
         survey=survey,
         plots=plots,
         ranges=recipe.overlay,

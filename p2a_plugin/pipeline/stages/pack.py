@@ -5,12 +5,13 @@ import shlex
 
 import numpy as np
 
+from p2a_plugin.corpora.overlap import utterance_keys
 from p2a_plugin.formats.packed import Packed
-from p2a_plugin.inputs.frontends.frontend import CORPUS_LSF
 from p2a_plugin.inputs.frontends.loudness import frame_levels, speech_level
 from p2a_plugin.models.speaker import Speaker
 from p2a_plugin.phonetics.measures import Anatomy
-from p2a_plugin.pipeline.products import Products
+from p2a_plugin.pipeline.experiment import Experiment
+from p2a_plugin.pipeline.model_data import ModelData
 from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.stages.infer import load_model
 
@@ -21,23 +22,24 @@ _MOST_LEVELS = 200
 
 def run(recipe: Recipe) -> None:
     path = recipe.experiment_dir / f"p2a_{recipe.tag}.zip"
-    packed_model(Products(recipe, trained=True)).write(path)
+    packed_model(Experiment.trained(recipe)).write(path)
     log.info("%s: packed. Try: p2a predict %s INPUT --out DIR", path, shlex.quote(str(path)))
 
 
-def packed_model(products: Products) -> Packed:
-    model, train = load_model(products), products.train
-    # Less any drift, as the model's own positions are.
-    positions = np.concatenate([each.ema for each in products.targets(products.recipe.train_set)])
+def packed_model(experiment: Experiment) -> Packed:
+    data, train = experiment.data, experiment.data.sets.train
+    positions = np.concatenate([utterance.ema for utterance in data.targets.of(train)])
+    learnt = sorted(utterance_keys(train) | set(experiment.learnt_elsewhere or ()))
     anatomy = Anatomy.fit(train.channels, positions)
-    return model.packed(Speaker(anatomy, products.durations, _levels(products)))
+    silence = data.sets.origin.silence.split() if data.sets.origin else []
+    speaker = Speaker(anatomy, data.sets.durations, _levels(data), learnt, silence)
+    return load_model(data.recipe).packed(speaker)
 
 
-def _levels(products: Products) -> list[float]:
-    frontend = products.frontend
-    if frontend is None or frontend.name == CORPUS_LSF:
+def _levels(data: ModelData) -> list[float]:
+    if not data.spec.reads("audio"):
         return []
-    files = list(products.train.audio().values())
-    some = files[:: -(-len(files) // _MOST_LEVELS)]
-    levels = [speech_level(frame_levels(path, frontend.channel)) for path in some]
+    sources = [*data.sources(data.recipe.train_set).values()]
+    some = sources[:: -(-len(sources) // _MOST_LEVELS)]
+    levels = [speech_level(frame_levels(n.audio, n.channel)) for n in some if n.audio]
     return np.quantile(levels, [0, 0.5, 1]).tolist()

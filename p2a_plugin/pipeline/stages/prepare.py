@@ -7,6 +7,7 @@ from pathlib import Path
 
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import write_text
+from p2a_plugin.core.ownership import remove, require_unchanged, set_purpose
 from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
@@ -14,11 +15,12 @@ from p2a_plugin.corpora.loading import Loaded, load_all
 from p2a_plugin.corpora.origin import Origin
 from p2a_plugin.corpora.preparation import combine, report_omissions, split_folders, write_folder
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.inputs.frontends.frontend import input_kinds
+from p2a_plugin.phonetics.phone_sets import PhoneSet
+from p2a_plugin.phonetics.timed_phones import phone_set
+from p2a_plugin.pipeline import purposes
+from p2a_plugin.pipeline.datasets import check_speech
 from p2a_plugin.pipeline.experiment import exclusively
-from p2a_plugin.pipeline.products import check_speech
 from p2a_plugin.pipeline.recipe import Recipe
-from p2a_plugin.pipeline.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,7 @@ def run(recipe: Recipe) -> None:
                 f"{folder} holds files that stage 1 did not write. To use them, start at "
                 "--stage 2; to prepare the corpus, give another --datadir."
             )
+        require_unchanged(folder)
     work_dir = recipe.datadir.resolve() / "unpacked"
     options = CorpusOptions(recipe.corpus_dir, work_dir, recipe.speakers, recipe.tier, recipe.url)
     corpus = find_corpus(recipe.corpus, options)
@@ -43,11 +46,16 @@ def run(recipe: Recipe) -> None:
     origin = Origin.of(recipe.corpus, options, corpus)
     loaded, whole = _load(recipe, corpus, work_dir)
     report_omissions(corpus, loaded)
+    if not whole.unlabelled:
+        alphabet = PhoneSet.of(phone_set(u.labels for u in whole.utterances), corpus.phone_set)
+        how = "named" if corpus.phone_set else "assumed; `phone_set` in corpus.yaml names another"
+        log.info("Phone set: %s (%s).", alphabet.name, how)
     folders, drawn_by = split_folders(corpus, whole, loaded, recipe.datadir)
     for data in folders:
         check_speech(data)
     # Until the last set is whole none counts, so old and new sets are never used together.
     for data in folders:
+        set_purpose(data.path, purposes.DATA)
         replace(origin, signature=None).write(data.path)
     for data in folders:
         write_folder(data, loaded)
@@ -85,7 +93,7 @@ def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> tuple[list[Loaded],
 
 
 def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
-    """Holes in the labels or the audio, if the config takes them.
+    """Yield the holes in the labels or the audio, if the config takes them.
 
     A corpus with none at all is prepared, for checking or for another config. Stage 3 refuses it.
     """
@@ -93,17 +101,17 @@ def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
     no_labels, no_audio = [], []
     if len(unlabelled) < len(loaded):
         no_labels = [
-            f"{recording.ema}: no label file for {recording.name}." for recording in unlabelled
+            f"{recording.ema}: no timed phones for {recording.name}." for recording in unlabelled
         ]
     if any(take.audio or take.recording.audio for take in loaded):
         no_audio = [take.audio_fault for take in loaded if take.audio_fault]
     if (no_labels or no_audio) and not recipe.download_model:
-        for kind in input_kinds(Request.of(recipe).config, recipe.train_config):
-            yield from no_audio if kind == "speech" else no_labels
+        yield from no_labels if recipe.config.spec.reads("labels") else ()
+        yield from no_audio if recipe.config.spec.reads("audio") else ()
 
 
 def _report(problems: list[str], file: Path) -> None:
-    file.unlink(missing_ok=True)
+    remove(file)
     if len(problems) == 1:
         raise UserError(problems[0])
     if problems:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_json, write_json, write_text
 from p2a_plugin.core.records import Prediction, column_numbers
 from p2a_plugin.corpora.origin import Origin, is_simulated
+from p2a_plugin.corpora.overlap import count_overlap
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.closures import Phonetics
 from p2a_plugin.evaluation.metrics import offset_note
@@ -20,8 +22,8 @@ from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder, read_positions
 from p2a_plugin.formats.predictions import STD_TABLE, VARIANT_TABLE
 from p2a_plugin.pages.report import report_html
 from p2a_plugin.phonetics.timed_phones import speech_span, unseen_phones_note
+from p2a_plugin.pipeline.datasets import trimmed
 from p2a_plugin.pipeline.experiment import Experiment
-from p2a_plugin.pipeline.products import Products, trimmed
 from p2a_plugin.pipeline.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ _SMOOTHED = (
 
 
 def run(recipe: Recipe) -> None:
-    results, folder = scored(Products(recipe, trained=True)), recipe.experiment_dir
+    results, folder = scored(Experiment.trained(recipe)), recipe.experiment_dir
     for result in results.sets:
         write_json(folder / result.name / "scores.json", result.scores)
     write_text(folder / "RESULTS.md", results_markdown(results))
@@ -46,16 +48,17 @@ def run(recipe: Recipe) -> None:
     log.info("%s: RESULTS.md, report.html and each set's scores.json", folder)
 
 
-def scored(products: Products) -> Results:
-    recipe, experiment = products.recipe, Experiment(products)
-    experiment.require_weights()
-    baselines = Baselines.fit(trimmed(products.train), trimmed(products.valid), products.drift)
+def scored(experiment: Experiment) -> Results:
+    recipe, model_data = experiment.recipe, experiment.data
+    baselines = Baselines.fit(
+        trimmed(model_data.sets.train), trimmed(model_data.sets.valid), model_data.targets.drift
+    )
     weights = (recipe.weights if recipe.download_model else recipe.weights.resolve()).name
-    phonetics = Phonetics.fit(products.train.channels, trimmed(products.train))
-    sets = [_score(products, name, baselines, phonetics, weights) for name in recipe.test_sets]
+    phonetics = Phonetics.fit(model_data.sets.train)
+    sets = [_score(experiment, name, baselines, phonetics, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
-    origin = Origin.read(products.train.path)
-    paper = sets[0].scores["model"], "speech" if products.frontend else "phones"
+    origin = Origin.read(model_data.sets.train.path)
+    paper = sets[0].scores["model"], "speech" if model_data.spec.feature_inputs else "phones"
     return Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
@@ -69,14 +72,15 @@ def scored(products: Products) -> Results:
 
 
 def _score(
-    products: Products, name: str, baselines: Baselines, phonetics: Phonetics, weights: str
+    experiment: Experiment, name: str, baselines: Baselines, phonetics: Phonetics, weights: str
 ) -> SetResult:
-    data, product = products.data(name), products.predictions(name)
-    product.require()
-    model = read_json(product.folder / "model.json")
+    model_data = experiment.data
+    data, output = model_data.sets[name], experiment.predictions(name)
+    output.require()
+    model = read_json(output.folder / "model.json")
 
     def read(table: str) -> list[np.ndarray]:
-        return _between_silences(data, product.folder, table)
+        return _between_silences(data, output.folder, table)
 
     predicted = Prediction(
         read("ema.scp"),
@@ -90,11 +94,16 @@ def _score(
         "weights": weights,
         "unseen_phones": model["unseen_phones"],
         "choices": model["choices"],
-        "drift_normalisation": products.drift is not None,
+        "drift_normalisation": model_data.targets.drift is not None,
     }
+    training, elsewhere = [model_data.sets.train], experiment.learnt_elsewhere
+    overlap = count_overlap(
+        [] if model_data.recipe.download_model else training, data, elsewhere or ()
+    )
+    scores["shared_with_training"] = asdict(overlap) | {"complete": elsewhere is not None}
     scores |= phonetics.scores(utterances, predicted.ema)
-    if products.durations and not (data.unlabelled or products.recipe.download_model):
-        labels, durations = [each.labels for each in data.utterances], products.durations
+    if model_data.sets.durations and not (data.unlabelled or model_data.recipe.download_model):
+        labels, durations = [each.labels for each in data.utterances], model_data.sets.durations
         scores["durations"] = {
             "rmse_ms": durations.rmse_ms(labels),
             "phone_mean_rmse_ms": durations.without_context().rmse_ms(labels),
@@ -115,24 +124,28 @@ def _between_silences(data: DataFolder, folder: Path, table: str) -> list[np.nda
 
 
 def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
-    recipe, products = experiment.recipe, experiment.products
-    if (products.train.path / LSF_TABLE).exists():
+    recipe, model_data = experiment.recipe, experiment.data
+    if (model_data.sets.train.path / LSF_TABLE).exists():
         yield _SMOOTHED
-    elif unlabelled := [each for result in sets for each in products.data(result.name).unlabelled]:
+    elif unlabelled := [
+        each for result in sets for each in model_data.sets[result.name].unlabelled
+    ]:
         yield f"{len(unlabelled)} utterance(s) have no labels, so their outer silence is scored."
-    if products.drift:
+    if model_data.targets.drift:
         yield (
             "Drift normalisation is on: the model and the baselines are given the trend of "
-            f"the neighbouring training utterances (width {products.drift_width:g})."
+            f"the neighbouring training utterances (width {model_data.spec.targets.drift_width:g})."
         )
-    elif (speakers := len({each.speaker for each in products.train.utterances})) > 1:
+    elif (speakers := len({each.speaker for each in model_data.sets.train.utterances})) > 1:
         yield (
             f"{speakers} speakers share one mean position, so the errors include their different "
             "anatomy. `drift_normalisation: true` gives each speaker its own."
         )
+    if experiment.learnt_elsewhere is None:
+        yield "The packed model has no record of what it learnt, which may include these sets."
     if recipe.download_model:
-        yield "The model was trained elsewhere, on utterances that may include these."
-    elif not experiment.finished(config_too=recipe.config_named):
+        yield "The model was trained elsewhere."
+    elif not experiment.finished():
         yield f"Training stopped unfinished after epoch {len(experiment.history)}."
     elif experiment.out_of_time:
         yield f"Training reached max_minutes, unfinished, after epoch {len(experiment.history)}."
@@ -144,12 +157,15 @@ def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
             f"Most frames of any phone count as a closure of the {' and the '.join(loose)}, "
             "so those closures say little."
         )
-    trained_on = {each.name for each in products.train.utterances}
     for result in sets:
-        if shared := trained_on & {each.name for each in result.utterances}:
-            yield f"{len(shared)} of the utterances in {result.name} are in the training set."
+        shared = result.scores["shared_with_training"]
+        sentences = "an unknown number" if shared["sentence"] is None else shared["sentence"]
+        yield (
+            f"{result.name}: of {len(result.utterances)} utterances, {shared['content']} are "
+            f"recordings that the model has learnt, and {sentences} repeat a sentence that it has."
+        )
         if note := offset_note(result.utterances, result.predictions):
             yield f"{result.name}: {note}"
         if result.scores["unseen_phones"]:
-            has_features = "features" in products.phone_inputs
+            has_features = "features" in model_data.spec.as_config()["phone_inputs"]
             yield unseen_phones_note(result.name, result.scores["unseen_phones"], has_features)

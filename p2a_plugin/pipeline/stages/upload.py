@@ -6,9 +6,8 @@ from huggingface_hub import get_token
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.hub import commit_files, open_repository
-from p2a_plugin.corpora.origin import Origin
 from p2a_plugin.pages.model_card import LICENCES, model_card
-from p2a_plugin.pipeline.products import Products
+from p2a_plugin.pipeline.experiment import Experiment
 from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.stages.pack import packed_model
 from p2a_plugin.pipeline.stages.score import scored
@@ -21,10 +20,10 @@ def run(recipe: Recipe) -> None:
         raise UserError("Name the repository to upload to: --hf_repo USER/NAME.")
     if get_token() is None:
         raise UserError("You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN.")
-    products = Products(recipe, trained=True)
+    experiment = Experiment.trained(recipe)
     # Packed and scored anew, so that the card and the weights cannot be of different runs.
-    packed, results = packed_model(products), scored(products)
-    origin = Origin.read(products.train.path)
+    packed, results = packed_model(experiment), scored(experiment)
+    origin = experiment.data.sets.origin
     licence = recipe.corpus_licence or LICENCES.get(origin.corpus if origin else "")
     if recipe.hf_public and not licence:
         raise UserError("A public model must state its corpus's terms: --corpus_licence TEXT.")

@@ -5,17 +5,19 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import batched
 from subprocess import Popen
 
 from tqdm import tqdm
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_json, read_text, write_json
+from p2a_plugin.core.ownership import claim_folder
 from p2a_plugin.core.processes import started
 from p2a_plugin.core.threads import cores
+from p2a_plugin.pipeline.cluster import with_resources
 from p2a_plugin.pipeline.experiment import exclusively
 from p2a_plugin.pipeline.hardware import require_gpus
+from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.study.layout import Layout
 from p2a_plugin.pipeline.study.plan import Run, Study
 from p2a_plugin.pipeline.study.prepare import Work, prepare
@@ -23,26 +25,34 @@ from p2a_plugin.pipeline.study.report import write_report
 
 log = logging.getLogger(__name__)
 
-# Two programs a network, on the 132 multiprocessors of a large GPU.
-_MOST_SIDE_BY_SIDE = 64
+# One utterance an update leaves most of a GPU idle, so several runs share it.
+_WORKERS_A_GPU = 4
 _CLUSTER_JOBS, _POLL_SECONDS = 16, 0.25
 
 
-def conduct(study: Study, layout: Layout, worker: Sequence[str], side_by_side: bool) -> None:
-    """`worker` is the command that starts one, up to the plan's file."""
+def dispatch(recipe: Recipe, worker: Sequence[str]) -> None:
+    """Run the recipe's study. `worker` is the command that starts one, up to the plan's file."""
+    assert recipe.study is not None
+    if recipe.train_args or recipe.download_model or recipe.num_nodes > 1:
+        raise UserError(
+            "A study takes no --train_args, --download_model or --num_nodes. Put settings in its "
+            "file, and spread it with cmd.sh and --nj."
+        )
+    study, layout = Study.read(recipe.study), Layout(recipe)
     runs = study.runs()
     systems, folds = (
         len({run.system for run in runs}),
         f" x {study.folds} folds" * bool(study.folds),
     )
     log.info("%d runs: %d systems x %d seeds%s", len(runs), systems, study.seeds, folds)
-    if not layout.base.launcher:
+    if not recipe.train_cmd:
         require_gpus(layout.base.ngpu, f"--ngpu {layout.base.ngpu}")
     with exclusively(layout.base):
+        claim_folder(layout.folder, recipe.purpose, "--tag")
         work = prepare(layout, runs, study.folds)
         log.info("%d are left to train", len(work))
         if work:
-            _train(layout, _groups(work, side_by_side), worker)
+            _train(layout, work, worker)
         finished = [run for run in runs if layout.result_file(run).exists()]
         write_report(study, layout, runs)
     if len(finished) < len(runs):
@@ -60,32 +70,22 @@ def conduct(study: Study, layout: Layout, worker: Sequence[str], side_by_side: b
         raise UserError("\n".join([failed, *lines[:10]]))
 
 
-def _groups(work: Work, side_by_side: bool) -> list[Sequence[tuple[Run, str]]]:
-    if not side_by_side:
-        return [[each] for each in work]
-    seeds = defaultdict(list)
-    for run, key in work:
-        seeds[run.system, run.fold].append((run, key))
-    return [part for own in seeds.values() for part in batched(own, _MOST_SIDE_BY_SIDE)]
-
-
-def _train(layout: Layout, groups: list[Sequence[tuple[Run, str]]], worker: Sequence[str]) -> None:
+def _train(layout: Layout, work: Work, worker: Sequence[str]) -> None:
     recipe, plan = layout.base, layout.folder / "plan.json"
-    write_json(plan, [[(n.system, n.seed, n.fold, key) for n, key in group] for group in groups])
-    count = min(
-        recipe.nj or (_CLUSTER_JOBS if recipe.launcher else recipe.ngpu or cores()), len(groups)
-    )
+    write_json(plan, [(run.system, run.seed, run.fold, key) for run, key in work])
+    local = min(_WORKERS_A_GPU * recipe.ngpu or cores(), cores())
+    count = min(recipe.nj or (_CLUSTER_JOBS if recipe.train_cmd else local), len(work))
     # One thread a run, so that its result does not depend on how many workers there are.
     variables = [{"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} for _ in range(count)]
-    if recipe.ngpu and not recipe.launcher:
+    if recipe.ngpu and not recipe.train_cmd:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
         for number, own in enumerate(variables):
             gpu = number % recipe.ngpu
             own["CUDA_VISIBLE_DEVICES"] = visible[gpu] if visible[0] else str(gpu)
     log.info("%d worker(s). Their log: %s", count, log_file := layout.folder / "workers.log")
-    command = [*recipe.launcher, *worker, str(plan)]
+    command = [*with_resources(recipe.train_cmd, 1, min(recipe.ngpu, 1)), *worker, str(plan)]
     with started([(command, own) for own in variables], log_file) as workers:
-        _follow(layout, [run for group in groups for run, _ in group], workers)
+        _follow(layout, [run for run, _ in work], workers)
 
 
 def _follow(layout: Layout, runs: list[Run], workers: Sequence[Popen[bytes]]) -> None:

@@ -4,18 +4,20 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import write_text
-from p2a_plugin.core.records import UNLABELLED, Utterance
+from p2a_plugin.core.ownership import remove
+from p2a_plugin.core.records import Utterance
 from p2a_plugin.corpora.origin import is_simulated
+from p2a_plugin.corpora.overlap import SENTENCE_TABLE, content_key, reading
+from p2a_plugin.corpora.preparation import START_TABLE
 from p2a_plugin.corpora.sentences import sentence_keys
-from p2a_plugin.formats import data_folder
-from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.formats.kaldi import read_optional_table, write_table
+from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder
+from p2a_plugin.formats.kaldi import read_locations, read_optional_table, write_table
 from p2a_plugin.formats.simulated import MARK
-from p2a_plugin.phonetics.timed_phones import is_silence
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ _VALID_SHARE = 0.15
 def sentences(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
     """The readings of each sentence, in an order that is shuffled alike on every machine."""
     groups = defaultdict(list)
-    keys = sentence_keys([_reading(each) for each in utterances])
+    keys = sentence_keys([reading(each) or content_key(each) for each in utterances])
     for utterance, key in zip(utterances, keys, strict=True):
         groups[key].append(utterance)
     return sorted(groups.values(), key=lambda own: hashlib.sha256(own[0].name.encode()).digest())
@@ -50,17 +52,20 @@ def write_folds(pool: Sequence[DataFolder], folders: Sequence[Path]) -> None:
 
 
 def _write(data: DataFolder, pool: Sequence[DataFolder]) -> None:
-    data.write()
-    if any(is_simulated(each.path) for each in pool):
+    conditions = {name: value for whole in pool for name, value in whole.conditions.items()}
+    replace(data, phone_set=pool[0].phone_set, conditions=conditions).write()
+    data.write_audio({name: audio for whole in pool for name, audio in whole.audio().items()})
+    if any(is_simulated(whole.path) for whole in pool):
         write_text(data.path / MARK, "A fold of a simulated corpus.\n")
     else:
-        (data.path / MARK).unlink(missing_ok=True)
-    for file in data_folder.AUDIO_TABLE, data_folder.LSF_TABLE:
-        known = {k: v for each in pool for k, v in read_optional_table(each.path / file).items()}
-        if known:
-            write_table(data.path / file, {u.name: known.get(u.name, "") for u in data.utterances})
-
-
-def _reading(utterance: Utterance) -> str:
-    phones = [each for each in utterance.labels.phones if not is_silence(each)]
-    return utterance.name if UNLABELLED in phones else " ".join(phones)
+        remove(data.path / MARK)
+    for file in SENTENCE_TABLE, START_TABLE:
+        table = {k: v for whole in pool for k, v in read_optional_table(whole.path / file).items()}
+        write_table(
+            data.path / file, {u.name: table[u.name] for u in data.utterances if u.name in table}
+        )
+    scps = [scp for whole in pool if (scp := whole.path / LSF_TABLE).exists()]
+    known = {name: location for scp in scps for name, location in read_locations(scp).items()}
+    write_table(
+        data.path / LSF_TABLE, {u.name: known[u.name] for u in data.utterances if u.name in known}
+    )

@@ -30,6 +30,7 @@ class Layout:
             test_sets=(self.base.valid_set, self.base.test_sets[-1]),
             ngpu=min(self.base.ngpu, 1),
             num_nodes=1,
+            study=None,
         )
         if run.fold is None or whole_corpus:
             return recipe

@@ -13,6 +13,7 @@ from typing import Any
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_yaml
+from p2a_plugin.pipeline.shipped import find_config
 
 # ESPnet shuffles by seed plus epoch, so neighbouring seeds would share their data orders.
 SEED_STEP = 1000
@@ -32,7 +33,7 @@ class Run:
 
     @property
     def name(self) -> str:
-        """Of its folder."""
+        """The name of the run's folder."""
         plain = re.sub(r"[^\w.=-]+", "_", self.system)
         if plain != self.system.replace(" ", "_") or len(plain) > 120:
             plain = f"{plain[:120]}_{hashlib.sha256(self.system.encode()).hexdigest()[:6]}"
@@ -97,8 +98,9 @@ class Study:
 
     def _config(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(settings.get("config"), str):
-            raise UserError(f"{self.path}: name a training config, as in `config: ../train.yaml`.")
-        config = read_yaml(self.path.parent / settings["config"])
+            raise UserError(f"{self.path}: name a training config, as in `config: train`.")
+        beside = self.path.parent / settings["config"]
+        config = read_yaml(beside if beside.is_file() else find_config(Path(settings["config"])))
         for dotted, value in settings.items():
             *parents, key = dotted.split(".")
             section = config

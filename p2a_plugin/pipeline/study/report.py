@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.core.files import read_json, write_text
+from p2a_plugin.core.ownership import remove
 from p2a_plugin.corpora.origin import Origin, is_simulated
 from p2a_plugin.evaluation.tables import Table, figure, markdown
 from p2a_plugin.formats.writers import csv_text
@@ -36,7 +37,7 @@ def write_report(study: Study, layout: Layout, runs: Sequence[Run]) -> None:
     write_text(layout.folder / "runs.csv", _runs_csv(study, results, simulated))
     for stale in "RESULTS.md", "violins.p??", "sweep.p??":
         for path in layout.folder.glob(stale):
-            path.unlink()
+            remove(path)
     if not (systems := _systems(results)):
         return
     title = f"{study.path.stem} on {origin.title if origin else 'hand-made data'}"

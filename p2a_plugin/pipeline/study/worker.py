@@ -9,8 +9,7 @@ import logging
 import multiprocessing
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -18,74 +17,48 @@ import filelock
 
 from p2a_plugin.core.errors import UserError, describe
 from p2a_plugin.core.files import read_json, write_text
+from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.stages import train
 from p2a_plugin.pipeline.study.layout import Layout
 from p2a_plugin.pipeline.study.plan import Run
-from p2a_plugin.pipeline.study.prepare import Work
-from p2a_plugin.pipeline.study.result import finish, train_side_by_side
+from p2a_plugin.pipeline.study.result import write_result
 
 _STDIN = 0
 
 
-def work(layout: Layout, plan: Path) -> None:
+def work(recipe: Recipe, plan: Path) -> None:
     # Adam imports torch's compiler when it is first built.
-    for module in "p2a_plugin.task.p2a", "torch._dynamo":
+    for module in "p2a_plugin.task.p2a_task", "torch._dynamo":
         importlib.import_module(module)
     logging.getLogger("p2a_plugin").handlers = []
-    for number, rows in enumerate(read_json(plan)):
-        group = [(Run(system, {}, seed, fold), key) for system, seed, fold, key in rows]
-        try:
-            with filelock.FileLock(layout.folder / ".claims" / str(number), timeout=0):
-                if group := [each for each in group if not layout.is_over(each[0])]:
-                    _in_a_child(layout, group)
-        except filelock.Timeout:
-            continue
+    layout = Layout(recipe)
+    for number, (system, seed, fold, key) in enumerate(read_json(plan)):
+        claim = filelock.FileLock(layout.folder / ".claims" / str(number), timeout=0)
+        with suppress(filelock.Timeout), claim:
+            if not layout.is_over(run := Run(system, {}, seed, fold)):
+                _in_a_child(layout, run, key)
 
 
-def _in_a_child(layout: Layout, group: Work) -> None:
-    child = multiprocessing.get_context("fork").Process(target=_train, args=(layout, group))
+def _in_a_child(layout: Layout, run: Run, key: str) -> None:
+    child = multiprocessing.get_context("fork").Process(target=_train, args=(layout, run, key))
     child.start()
     # Standard input ends when the study's own process does, however that was stopped.
     if _STDIN in wait([child.sentinel, _STDIN]):
         child.kill()
         sys.exit(1)
     child.join()
-    for run, _ in group:
-        if not layout.is_over(run):
-            cause = f"Its process ended with status {child.exitcode}. Memory may have run out."
-            write_text(layout.failure_file(run), cause)
+    if not layout.is_over(run):
+        cause = f"Its process ended with status {child.exitcode}. Memory may have run out."
+        write_text(layout.failure_file(run), cause)
 
 
-def _train(layout: Layout, group: Work) -> None:
-    runs = [run for run, _ in group]
-
-    def when_trained(number: int, fault: Exception | None) -> None:
-        run, key = group[number]
-        with _recorded(layout, [run]):
-            if fault:
-                raise fault
-            finish(layout.recipe(run), layout.result_file(run), key)
-
-    with _recorded(layout, runs):
-        recipes = [layout.recipe(run) for run in runs]
-        if len(runs) > 1 and train_side_by_side(recipes, when_trained):
-            return
-        for number, run in enumerate(runs):
-            with _recorded(layout, [run]):
-                train.run(recipes[number])
-                when_trained(number, None)
-
-
-@contextmanager
-def _recorded(layout: Layout, runs: list[Run]) -> Iterator[None]:
-    """A fault becomes the failure of those runs that are not over."""
+def _train(layout: Layout, run: Run, key: str) -> None:
     try:
-        yield
+        train.run(recipe := layout.recipe(run))
+        write_result(recipe, layout.result_file(run), key)
     except (Exception, SystemExit) as error:
         cause = describe(error) if isinstance(error, UserError | OSError) else repr(error)
         if isinstance(error, SystemExit):
             cause = "ESPnet refused its config. The reason is in workers.log."
         traceback.print_exc()
-        for run in runs:
-            if not layout.is_over(run):
-                write_text(layout.failure_file(run), cause)
+        write_text(layout.failure_file(run), cause)

@@ -11,7 +11,8 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.progress import progress
 from p2a_plugin.models.tmdn.frames import Examples
 from p2a_plugin.models.tmdn.mdn import Stack
-from p2a_plugin.task.tmdn.espnet_model import ESPnetStackModel
+from p2a_plugin.task.average import update_average
+from p2a_plugin.task.tmdn.espnet_model import ESPnetTMDNModel
 from p2a_plugin.task.tmdn.scg import SCG
 
 # An epoch is only the span between checkpoints here.
@@ -22,7 +23,7 @@ _SCG_UPDATES_AN_EPOCH = 10
 class Minibatches:
     """A pass over the training frames in a new order, then one validation."""
 
-    model: ESPnetStackModel
+    model: ESPnetTMDNModel
     optimizer: torch.optim.Optimizer
     train: Examples
     valid: Examples
@@ -45,8 +46,7 @@ class Minibatches:
             total += len(numbers) * model.losses(working, everyone, self.train, numbers, gradient)
             self.optimizer.step()
             updates += 1
-            for mean, weights in zip(model.average.tensors, working.tensors, strict=True):
-                mean.lerp_(weights, 1 / min(updates, self.average_updates))
+            update_average(model.average.tensors, working.tensors, updates, self.average_updates)
         if not total[rows].isfinite().all():
             raise UserError(f"The loss was not finite in {title}. Lower optim_conf's lr.")
         model.updates.fill_(updates)
@@ -77,7 +77,7 @@ def plan(schedule: Sequence[Sequence[int]]) -> list[Update]:
 class ConjugateGradients:
     """Updates on ever larger subsets of the training frames, each followed by a validation."""
 
-    model: ESPnetStackModel
+    model: ESPnetTMDNModel
     optimizer: SCG
     train: Examples
     valid: Examples

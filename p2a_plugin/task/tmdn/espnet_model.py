@@ -12,7 +12,7 @@ from p2a_plugin.models.tmdn.network import TMDN
 from p2a_plugin.task.espnet_model import ESPnetP2AModel
 
 
-class ESPnetStackModel(ESPnetP2AModel):
+class ESPnetTMDNModel(ESPnetP2AModel):
     """`network` always holds the best weights, so every saved epoch is a whole model."""
 
     network: TMDN

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from p2a_plugin.core.errors import UserError
-from p2a_plugin.task.tmdn.espnet_model import ESPnetStackModel
+from p2a_plugin.task.tmdn.espnet_model import ESPnetTMDNModel
 from p2a_plugin.task.tmdn.scg import SCG
 from tests.writers import CHANNELS, utterance, write_csv
 
@@ -49,7 +49,7 @@ def test_a_budget_stops_training_and_a_larger_one_ends_as_an_unbroken_run(
 
 def test_the_papers_schedule_and_each_networks_own_stop(workspace, monkeypatch):
     restarts, updates, restart, update = [], [], SCG.restart, SCG.update
-    losses = ESPnetStackModel.losses
+    losses = ESPnetTMDNModel.losses
     subsets, kept = {}, {}
 
     def scripted(self, stack, rows, examples, numbers=None, gradient=None):
@@ -60,7 +60,7 @@ def test_the_papers_schedule_and_each_networks_own_stop(workspace, monkeypatch):
         kept[len(updates)] = self.hidden.detach().clone()
         return torch.tensor([abs(len(updates) - (425 if row == 1 else 7)) for row in rows])
 
-    monkeypatch.setattr(ESPnetStackModel, "losses", scripted)
+    monkeypatch.setattr(ESPnetTMDNModel, "losses", scripted)
     monkeypatch.setattr(SCG, "restart", lambda *a: (restarts.append(len(updates)), restart(*a)))
     monkeypatch.setattr(SCG, "update", lambda *a: (updates.append(a[2]), update(*a)))
     model = {"units": 2, "mixtures": [1], "context": [0]}
@@ -81,14 +81,14 @@ def test_the_papers_schedule_and_each_networks_own_stop(workspace, monkeypatch):
 
 
 @BOTH
-def test_drop_outs_and_a_coil_that_never_moves_do_no_harm(workspace, config):
+def test_drop_outs_and_a_coil_that_never_moves_are_left_out(workspace, config):
     for seed in range(16):
         _, times, positions = utterance(seed, 200)
-        positions[:, 3], positions[60:90, 0] = 5, np.nan
+        positions[:, 2:], positions[60:90, 0] = 5, np.nan
         write_csv(workspace.corpus / f"u{seed:02d}.csv", times, positions)
     workspace.use_tmdn(config, **SHORT, max_epoch=8, batch_frames=32).run(1, 8)
     scores = workspace.json("test/scores.json")
-    assert scores["channels"]["lip_y"]["rmse_mm"] < 0.01
+    assert list(scores["channels"]) == ["tongue_tip_x", "tongue_tip_y"]
     assert scores["rmse_mm"] < 0.6 * scores["baselines"]["training_mean"]["rmse_mm"]
 
 
