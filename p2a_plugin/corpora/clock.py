@@ -13,6 +13,8 @@ from p2a_plugin.formats.audio import audio_seconds, write_audio
 _LONGEST_PADDING: Seconds = 1.0
 # Streams that were cut out together differ in length by less than this.
 _SAME_LENGTH: Seconds = 0.05
+# Audio of the whole recording may end this long before its last positions do.
+_EARLIEST_END: Seconds = 0.25
 
 
 def starts_with_ema(end: Seconds, ema_start: Seconds, ema_length: Seconds) -> bool:
@@ -44,7 +46,7 @@ def on_own_clock(
         segments = [Segment(old.start - start, old.end - start, old.phone) for old in segments]
     if audio and audio_end and not own_audio:
         # Audio that fits neither clock cannot be put in step, and counts as missing.
-        on_clock = audio_end > start + max(length - _LONGEST_PADDING, length / 2)
+        on_clock = audio_end > start + max(length - _EARLIEST_END, length / 2)
         audio = _cut(audio, start, length, excerpt) if on_clock else None
     return start, replace(track, times=track.times - start), segments, audio
 

@@ -37,7 +37,7 @@ def six_degree_reference(
     readings = others, corrected
     moved = [np.median(np.abs(mm - known_mean(mm)).sum(2)[both]) for mm in readings]
     away = [np.median(np.linalg.norm(mm, axis=2)[both]) for mm in readings]
-    as_recorded, if_corrected = moved if max(moved) > 2 * min(moved) else away
+    as_recorded, if_corrected = moved if max(moved) > 2 * min(moved) + _CLEAR_MM else away
     if as_recorded < if_corrected:
         return np.where(known[:, None, None], _POINTS, np.nan)
     return _POINTS @ rotation.mT + position[:, None]

@@ -62,7 +62,7 @@ def unpacked_folder(archive: Path, options: CorpusOptions, members: Sequence[str
 def files_with_zips(
     root: Path, options: CorpusOptions, wanted: Callable[[str], bool]
 ) -> list[Path]:
-    """List the files below `root`, and unpack the wanted members of zips that are not among them."""
+    """List the files below `root`, and unpack the wanted members of zips if they are absent."""
     files = files_below(root, options.work_dir)
     zips = [path for path in files if path.suffix.lower() == ".zip"]
     loose = {(path.name, path.stat().st_size) for path in files if zips and wanted(path.name)}

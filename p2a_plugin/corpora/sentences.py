@@ -24,7 +24,7 @@ def sentence_keys(readings: Sequence[str]) -> list[str]:
     groups: dict[int, Counter[str]] = defaultdict(Counter)
     for reading, group in zip(counts, _groups(list(counts)), strict=True):
         groups[group][reading] = counts[reading]
-    keys = {}
+    keys: dict[str, str] = {}
     for alike in groups.values():
         words = _carried_words(alike) if alike.total() > LARGEST_SHARE * len(readings) else {}
         first: dict[object, str] = {}

@@ -1,4 +1,4 @@
-"""Sentences that keep the whole recording's clock give the same data as those that start at 0 s."""
+"""Sentences that keep the recording's clock give the same data as those that start at 0 s."""
 
 import numpy as np
 import pytest

@@ -18,8 +18,9 @@ def prepared(workspace):
     [("csv", Overlap(1, 1)), ("wav", Overlap(1, 1)), ("TextGrid", Overlap(0, 1))],
 )
 def test_what_a_listed_set_shares_with_training_is_counted(workspace, capsys, suffix, expected):
-    # With so few phones, the toy's u14 would pass for a reading of a training sentence.
+    # With so few phones, the toy's test sentences pass for readings of training ones.
     write_textgrid(workspace.corpus / "u14.TextGrid", [(0, 0.9, "a")])
+    write_textgrid(workspace.corpus / "u15.TextGrid", [(0, 0.9, "i")])
     train, _, test = prepared(workspace)
     assert count_overlap([train], test) == Overlap(0, 0)
     shutil.copy(workspace.corpus / f"u00.{suffix}", workspace.corpus / f"u15.{suffix}")
