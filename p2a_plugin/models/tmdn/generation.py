@@ -67,11 +67,11 @@ def _generate_all(
 
 @njit(error_model="numpy")
 def _generate_task(
-    task: int, starts: Array, weights: Array, means: Array, variances: Array,
+    task: np.int64, starts: Array, weights: Array, means: Array, variances: Array,
     iterations: int, positions: Array,
 ) -> None:  # fmt: skip
     """Generate one utterance of up to _LANES channels. Each channel stops as it would alone."""
-    utterance, group = divmod(task, -(-len(weights) // _LANES))
+    utterance, group = divmod(int(task), -(-len(weights) // _LANES))
     first, channels = starts[utterance], slice(group * _LANES, (group + 1) * _LANES)
     weights, means, variances = weights[channels], means[channels], variances[channels]
     out = positions[channels, first : starts[utterance + 1]]
@@ -91,15 +91,18 @@ def _generate_task(
     ]
     before, climbing = np.full(lanes, -np.inf), np.ones(lanes, np.bool_)
     for _ in range(iterations):
-        for lane in np.flatnonzero(climbing):
-            likelihood = _expect(tables[lane], out[lane], rows, int(lane))
+        for lane in range(lanes):
+            if not climbing[lane]:
+                continue
+            likelihood = _expect(tables[lane], out[lane], rows, lane)
             climbing[lane] = likelihood - before[lane] >= _TOLERANCE * frames
             before[lane] = likelihood
         if not climbing.any():
             return
         _solve(rows)
-        for lane in np.flatnonzero(climbing):
-            _copy_column(rows, int(lane), out[lane])
+        for lane in range(lanes):
+            if climbing[lane]:
+                _copy_column(rows, lane, out[lane])
 
 
 @njit(inline="always")

@@ -5,6 +5,7 @@ The GRU has no such form, since cuDNN's applies the reset gate later than the pa
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,7 +32,7 @@ def recur_torch_lstm(
     rest = projected.new_zeros(2, len(frames), units)
     inputs = projected.flatten(1).index_select(0, order), packed.batch_sizes, (rest, rest)
 
-    settings = torch.backends.cudnn.rnn
+    settings: Any = torch.backends.cudnn.rnn
     precision = settings.fp32_precision
     try:
         # By default cuDNN multiplies to three digits (TF32), which only training can afford.
