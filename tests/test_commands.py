@@ -1,5 +1,6 @@
 """The scripts and the installed command, each in a process of its own."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -61,8 +62,10 @@ def test_each_recipe_runs_from_its_own_folder(tmp_path, corpus):
         ("--stage x", "takes a number"),
         ("--stage", "needs a value"),
         ("--skip_train yes", "true or false"),
-        ("--stge 3", "unrecognized arguments: --stge"),
-        ("--corpus timit", "demo folder hprc mngu0"),
+        ("--stge 3", "Did you mean --stage?"),
+        ("--asr_config a.yaml", "Use --train_config"),
+        ("--train_config best", "train_audio_best"),
+        ("--corpus timit", "mocha_timit"),
         ("--corpus mngu0", "MNGU0 is not set"),
         ("--corpus folder", "--corpus_dir DIR"),
         ("--skip_upload_hf false", "--hf_repo USER/NAME"),
@@ -135,9 +138,12 @@ def test_preparing_scoring_and_help_load_neither_torch_nor_espnet():
         assert not absent & set(done.stdout.split())
 
 
-def test_an_installed_copy_scores_outside_the_checkout(workspace, finished, tmp_path):
+def test_an_installed_copy_runs_the_whole_recipe_anywhere(workspace, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(ROOT / "p2a_plugin", source / "p2a_plugin")
+    for name in "p2a_plugin", "conf", "egs2/demo/p2a1/corpus":
+        shutil.copytree(
+            ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in "pyproject.toml", "setup.py", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
     offline = "--offline", "--no-cache", "--no-deps", "--no-build-isolation"
@@ -149,9 +155,44 @@ def test_an_installed_copy_scores_outside_the_checkout(workspace, finished, tmp_
     outside = {"cwd": tmp_path, "PYTHONPATH": str(site)}
     where = run(sys.executable, "-c", "import p2a_plugin as p; print(p.__file__)", **outside)
     assert where.stdout.startswith(str(site))
-    model = "--download_model", finished.experiment / "p2a_tiny.zip"
-    workspace.run(1)
-    workspace.run(7, 7, *model)
-    done = run(site / "bin/p2a", "stage", "score", *workspace.options(), *model, **outside)
+    config = "--train_config", "train_conformer", "--train_args", "--max_epoch 1", "--tag", "a"
+    options = "--corpus_dir", workspace.corpus, *config, "--inference_args", "--batch_frames 99"
+    done = run(site / "bin/p2a", "run", *options, **outside)
     assert done.returncode == 0, done.stderr
-    assert (workspace.root / "exp/p2a_tiny/report.html").exists()
+    assert (tmp_path / "exp/a/report.html").exists() and (tmp_path / "exp/a/p2a_a.zip").exists()
+    demo = run(site / "bin/p2a", "run", "--stop-stage", 1, **outside)
+    assert "128 simulated utterances" in demo.stderr
+
+
+def test_slurm_jobs_ask_for_their_share_of_an_allocation(workspace, tmp_path):
+    (srun := tmp_path / "srun").write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/jobs\n')
+    srun.chmod(0o755)
+    cluster = {
+        "P2A_BACKEND": "slurm",
+        "SLURM_JOB_ID": "1",
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+    }
+    options = *workspace.options(), "--nj", 3
+    assert recipe(*options, "--stop_stage", 7, "--inference_nj", 2, **cluster).returncode == 0
+    train, infer = (tmp_path / "jobs").read_text().splitlines()
+    assert train.startswith("--cpus-per-task=3 --exact --mem=0 ") and " stage stats train " in train
+    assert infer.startswith("--cpus-per-task=2 --exact ") and " stage infer " in infer
+
+
+def test_p2a_train_checks_a_config_as_the_recipe_does(finished, p2a, tmp_path):
+    dump, stats = finished.root / "dump", tmp_path / "stats"
+    words = ["train", "--config", finished.config, "--output_dir", tmp_path, "--max_epoch", 2]
+    words += "--token_list", dump / "token_list/tokens.txt", "--channels", dump / "train/channels"
+    for name in "train", "valid":
+        (tmp_path / name).symlink_to(dump / name)  # ESPnet would split the path at its comma
+        for stream in "ema.scp,ema,kaldi_ark", "text,text,text", "durations,durations,text_int":
+            words += f"--{name}_data_path_and_name_and_type", f"{tmp_path}/{name}/{stream}"
+    assert p2a(*words, "--collect_stats", "true", "--output_dir", stats)[0] == 0
+    words += "--stats_dir", stats / "train", "--train_shape_file", stats / "train/ema_shape"
+    words += "--valid_shape_file", stats / "valid/ema_shape"
+    assert "grad_clip should be greater than 0" in p2a(*words, "--grad_clip", 0)[2]
+    assert "merge must be one of" in p2a(*words, "--model_conf", "merge=max")[2]
+    assert not (tmp_path / "config.yaml").exists()
+    assert p2a(*words)[0] == 0
+    losses = [epoch["valid_loss"] for epoch in json.loads((tmp_path / "history.json").read_text())]
+    assert losses == [epoch["valid_loss"] for epoch in finished.json("history.json")[:2]]

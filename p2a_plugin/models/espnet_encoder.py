@@ -59,13 +59,14 @@ class ESPnetEncoder(SequenceNetwork):
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         """ESPnet masks padding in attention but not in convolutions, so only training pads."""
-        utterances, states = inputs.split(list(steps)), []
-        for batch in [utterances] if self.training else zip(utterances):
-            lengths = torch.tensor([len(utterance) for utterance in batch])
-            padded = nn.utils.rnn.pad_sequence(list(batch), batch_first=True)
-            encoded, lengths, _ = self.encoder(padded, lengths)
-            states += [own[:length] for own, length in zip(encoded, lengths, strict=True)]
-        return self.output(torch.cat(states))
+        utterances, states = inputs.split(list(steps)), {}
+        # The RNN encoder wants the longest first.
+        order = sorted(range(len(steps)), key=steps.__getitem__, reverse=True)
+        for batch in [order] if self.training else zip(order):
+            padded = nn.utils.rnn.pad_sequence([utterances[n] for n in batch], batch_first=True)
+            encoded, lengths, _ = self.encoder(padded, torch.tensor([steps[n] for n in batch]))
+            states |= {n: own[:end] for n, own, end in zip(batch, encoded, lengths, strict=True)}
+        return self.output(torch.cat([states[n] for n in range(len(steps))]))
 
     def named_axes(self) -> dict[str, tuple[int, str]]:
         # A bidirectional RNN takes the inputs through a second matrix too.

@@ -16,7 +16,7 @@ from p2a_plugin.models.locate import locate
 from p2a_plugin.pipeline import purposes
 from p2a_plugin.pipeline.options import normalised
 from p2a_plugin.pipeline.release_1 import adopt_folders
-from p2a_plugin.pipeline.shipped import CORPUS_DEFAULTS, find_config
+from p2a_plugin.pipeline.shipped import CORPUS_DEFAULTS, CorpusDefaults, find_config
 
 if TYPE_CHECKING:
     from p2a_plugin.models.config import Config
@@ -68,7 +68,7 @@ class Recipe:
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "Recipe":
         corpus = args.corpus or ("folder" if args.corpus_dir else _default_corpus())
-        defaults = CORPUS_DEFAULTS[corpus]
+        defaults = CORPUS_DEFAULTS.get(corpus, CorpusDefaults())
         home = args.recipe_dir or (args.recipes / corpus / "p2a1" if args.recipes else Path())
         home = Path(os.path.relpath(home))
         values: dict[str, Any] = vars(args) | {

@@ -156,7 +156,7 @@ class P2ATask(AbsTask):
 
     @classmethod
     def _check_training(cls, args: argparse.Namespace) -> None:
-        source, model, scheduler = _config_name(args), cls.build_model(args), None
+        source, model = _config_name(args), cls.build_model(args)
         names = [name for name, _ in model.named_parameters()]
         for prefix in args.freeze_param:
             if not any(f"{name}.".startswith(f"{prefix}.") for name in names):
@@ -164,19 +164,16 @@ class P2ATask(AbsTask):
                     f"{source}: freeze_param {prefix} begins none of {', '.join(names)}."
                 )
         try:
-            (optimizer,) = cls.build_optimizers(args, model)
-            if args.scheduler is not None:
-                scheduler = scheduler_classes[args.scheduler](optimizer, **args.scheduler_conf)
-        except (TypeError, ValueError, KeyError, RuntimeError, IndexError) as error:
-            hint = " YAML reads 1e-3 as text: write 1.0e-3." if "'str'" in str(error) else ""
-            cause = (
-                "scg trains only a TMDN" if args.optim == "scg" and not args.optim_conf else error
-            )
-            raise UserError(f"{source}: bad optimiser or scheduler: {cause}.{hint}") from None
-        try:
-            _trainer(model.network).check_settings(args, scheduler)
+            _trainer(model.network).check_settings(args)
         except ValueError as error:
             raise UserError(f"{source}: {error}.") from None
+        try:
+            (optimizer,) = cls.build_optimizers(args, model)
+            if args.scheduler is not None:
+                scheduler_classes[args.scheduler](optimizer, **args.scheduler_conf)
+        except (TypeError, ValueError, KeyError) as error:
+            hint = " YAML reads 1e-3 as text: write 1.0e-3." if "'str'" in str(error) else ""
+            raise UserError(f"{source}: bad optimiser or scheduler: {error}.{hint}") from None
 
 
 def _trainer(network: Network) -> type[P2ATrainer]:

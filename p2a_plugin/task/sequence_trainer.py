@@ -23,7 +23,7 @@ class SequenceTrainer(P2ATrainer):
         return ESPnetSequenceModel(network, spec.normaliser, LOSSES[settings.loss])
 
     @classmethod
-    def check_settings(cls, args: argparse.Namespace, scheduler: object) -> None:
+    def check_settings(cls, args: argparse.Namespace) -> None:
         if args.optim == "scg":
             raise ValueError("scg trains only a TMDN")
 

@@ -43,7 +43,7 @@ class P2ATrainer(Trainer):
         raise NotImplementedError
 
     @classmethod
-    def check_settings(cls, args: argparse.Namespace, scheduler: object) -> None:
+    def check_settings(cls, args: argparse.Namespace) -> None:
         """Raise ValueError for settings that this trainer cannot honour."""
 
     @classmethod

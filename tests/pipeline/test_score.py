@@ -1,10 +1,11 @@
 import json
+import shutil
 
 import kaldiio
 import numpy as np
 import pytest
 
-from tests.writers import CHANNELS, utterance, write_csv, write_textgrid
+from tests.writers import CHANNELS, utterance, write_csv, write_lists, write_textgrid
 
 
 def test_scores_json_can_be_recomputed_from_the_archives(finished):
@@ -57,3 +58,28 @@ def test_a_packed_model_scores_the_same_on_columns_in_another_order(workspace, f
     scores = json.loads((workspace.root / "exp/p2a_tiny/test/scores.json").read_text("utf-8"))
     expected = finished.json("test/scores.json")["channels"]["lip_y"]
     assert scores["channels"]["lip_y"] == pytest.approx(expected)
+
+
+def test_the_scores_count_what_training_or_a_pretrained_model_has_seen(workspace, finished):
+    for suffix in ".csv", ".TextGrid", ".wav":
+        shutil.copy(workspace.corpus / f"u00{suffix}", workspace.corpus / f"u15{suffix}")
+    workspace.run(1, 8)
+    assert workspace.json("test/scores.json")["shared_with_training"]["content"] == 1
+    assert (
+        "test: of 2 utterances, 1 are recordings"
+        in (workspace.experiment / "RESULTS.md").read_text()
+    )
+
+    # The pretrained model has learnt u00 to u11.
+    write_lists(
+        workspace.corpus,
+        [f"u{n:02d}" for n in range(14, 1, -1)],
+        ["train.txt", "valid.txt", "test.txt"],
+    )
+    workspace.configure(pretrained=str(finished.packed), max_epoch=1)
+    workspace.run(1, 9)
+    shared = workspace.json("test/scores.json")["shared_with_training"]
+    assert shared == {"content": 2, "sentence": 2, "complete": True}
+    workspace.run(7, 8, "--download_model", workspace.packed)
+    passed_on = json.loads((workspace.root / "exp/p2a_tiny/test/scores.json").read_text("utf-8"))
+    assert passed_on["shared_with_training"] == shared

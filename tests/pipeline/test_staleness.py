@@ -7,6 +7,7 @@ import yaml
 
 from p2a_plugin.bin import p2a_stage
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.files import write_text
 from p2a_plugin.task.trainer import P2ATrainer
 from tests.writers import utterance, write_csv, write_folder_corpus
 
@@ -74,7 +75,7 @@ def test_a_model_whose_dump_changed_under_it_is_never_used(workspace, monkeypatc
     validate = P2ATrainer.validate_one_epoch
 
     def validate_after_another_runs_dump(**arguments):
-        (workspace.root / "dump/train/text").write_text("u00 a\n")
+        write_text(workspace.root / "dump/train/text", "u00 a\n")
         validate(**arguments)
 
     monkeypatch.setattr(P2ATrainer, "validate_one_epoch", validate_after_another_runs_dump)
@@ -182,3 +183,8 @@ def test_a_second_run_on_one_experiment_is_refused(workspace):
     lock = filelock.FileLock(workspace.root / "exp/.tiny.lock")
     with lock, pytest.raises(UserError, match="another run"):
         workspace.run(6)
+
+
+def test_another_tier_asks_for_stage_1(workspace):
+    workspace.run(1, 3)
+    needs(workspace, 3, 1, "--tier", "words")

@@ -120,13 +120,13 @@ def test_speech_statistics_are_the_training_sets(finished_tmdn):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"inputs": ["phones"]}, "a TMDN takes speech"),
+        ({"inputs": ["phones"]}, "a TMDN takes features"),
         ({"model": "brnn", "model_conf": {}, "optim": "scg"}, "scg trains only a TMDN"),
         ({"model_conf": {"mixtures": 2}}, "mixtures must be a list"),
         ({"batch_size": 16}, "batch_size does not apply"),
         ({"scheduler": "reducelronplateau"}, "only a scheduler that counts epochs"),
-        ({"subset_schedule": [20, 5]}, "subset_schedule must list"),
-        ({"max_minutes": 0}, "max_minutes must be a number above 0"),
+        ({"subset_schedule": [20, 5]}, "subset_schedule should be a valid list"),
+        ({"max_minutes": 0}, "max_minutes should be greater than 0"),
     ],
 )
 def test_a_setting_that_cannot_work_is_named(workspace, settings, cause):

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from espnet2.iterators.abs_iter_factory import AbsIterFactory
 from espnet2.schedulers.abs_scheduler import AbsEpochStepScheduler, AbsValEpochStepScheduler
+from espnet2.tasks.abs_task import scheduler_classes
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.models.config import TrainingSettings
@@ -44,7 +45,7 @@ class TMDNTrainer(P2ATrainer):
         return ESPnetTMDNModel(network, spec.normaliser)
 
     @classmethod
-    def check_settings(cls, args: argparse.Namespace, scheduler: object) -> None:
+    def check_settings(cls, args: argparse.Namespace) -> None:
         """Raise ValueError for settings that would be ignored, or would tie the networks."""
         for key, value in _UNUSED.items():
             if getattr(args, key) != value:
@@ -53,8 +54,9 @@ class TMDNTrainer(P2ATrainer):
             raise ValueError("a TMDN trains on one machine and one GPU at most")
         if args.patience is not None and not (isinstance(args.patience, int) and args.patience > 0):
             raise ValueError(f"patience must be a whole number above 0, not {args.patience!r}")
-        by_epoch = isinstance(scheduler, AbsEpochStepScheduler) and args.optim != "scg"
-        if scheduler and (not by_epoch or isinstance(scheduler, AbsValEpochStepScheduler)):
+        kind = scheduler_classes.get(args.scheduler, object)
+        by_epoch = issubclass(kind, AbsEpochStepScheduler) and args.optim != "scg"
+        if args.scheduler and (not by_epoch or issubclass(kind, AbsValEpochStepScheduler)):
             raise ValueError("a TMDN takes only a scheduler that counts epochs, and none with scg")
         if any(len(stage) != 2 or math.prod(stage) > 10**6 for stage in args.subset_schedule):
             raise ValueError("subset_schedule must list [subsets, updates on each] pairs")
