@@ -27,12 +27,14 @@ type Written = tuple[str, list[str], np.ndarray]
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="stage 9's zip, its folder, a URL or a Hub id")
     parser.add_argument("--network", metavar="MODULE:CLASS", help="a user's class, if it needs one")
+    parser.add_argument("--speaker", help="one of the model's speakers (default: their average)")
 
 
 def add_output_options(parser: argparse.ArgumentParser, out: str | None = None) -> None:
     add = parser.add_argument
     add("--out", type=Path, default=out, required=out is None, metavar="DIR", help="for the files")
     add("--format", nargs="+", choices=[*WRITERS, "ark"], default=["csv"], help="default: csv")
+    add("--condition", help="one that the model has learnt (default: a mix of all)")
     add("--measures", action="store_true", help="add the lips, palate distances and velocities")
     add("--std", action="store_true", help="add a TMDN's standard deviations")
     forms = "html", "gif", "mp4"
@@ -60,6 +62,17 @@ class Outputs:
             write_text(self.args.out / MARK, f"{SIMULATED}\n")
         self.written.add(name)
         return self.args.out / name
+
+    @property
+    def description(self) -> str:
+        """What a user must know of the positions: whose mouth they are, and if it is simulated."""
+        count = len(self.model.speakers)
+        whose = (
+            f", {self.model.speaker}'s mouth"
+            if self.model.speaker
+            else f", the average mouth of {count} speakers" * (count > 1)
+        )
+        return whose + ", simulated" * self.model.simulated
 
     def write(self, name: str, result: "Trajectories") -> Written:
         """Write one utterance's own files."""

@@ -11,6 +11,7 @@ def get_parser() -> argparse.ArgumentParser:
     add("trajectory", type=Path, help="a CSV or EST file in mm, or a corpus's recording")
     add("--out", type=Path, help="an .html, .gif or .mp4 file (default: its name as .html, here)")
     add("--model", help="a packed model, for its speaker's palate")
+    add("--speaker", help="one of that model's speakers (default: their average)")
     add("--labels", type=Path, help="default: a label file of the same name beside it")
     add("--tier", help="the TextGrid tier that holds the phones")
     add("--audio", type=Path, help="default: an audio file of the same name beside it")
@@ -29,7 +30,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     from p2a_plugin.formats.simulated import is_marked
     from p2a_plugin.inference.input_files import Input
     from p2a_plugin.models.locate import locate
-    from p2a_plugin.models.speaker import Speaker
+    from p2a_plugin.models.speakers import Speakers
     from p2a_plugin.pages.animation.scene import Scene, read_trajectory
     from p2a_plugin.pages.animation.write import write_animation
     from p2a_plugin.phonetics.measures import Anatomy
@@ -39,7 +40,9 @@ def main(cmd: Sequence[str] | None = None) -> None:
     simulated, notes = is_marked(args.trajectory.parent), []
     if args.model:
         packed = Packed.read(locate(args.model))
-        anatomy = Speaker.from_json(packed.speaker, args.model).anatomy
+        anatomy = (
+            Speakers.from_json(packed.speaker, args.model).mouth(args.speaker, args.model).anatomy
+        )
         simulated = simulated or bool(packed.config.get("simulated"))
     else:
         anatomy = Anatomy.fit(*trajectory)

@@ -24,7 +24,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     from p2a_plugin.models.locate import locate
     from p2a_plugin.models.trained import TrainedModel
 
-    exported = to_onnx(TrainedModel.from_packed(locate(args.model), args.network))
+    exported = to_onnx(TrainedModel.from_packed(locate(args.model), args.network), args.speaker)
     with replacing(args.out) as scratch:
         scratch.write_bytes(exported.SerializeToString())
     print(f"{args.out}: {', '.join(each.name for each in exported.graph.input)} to mm")

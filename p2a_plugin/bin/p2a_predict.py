@@ -40,24 +40,30 @@ def main(cmd: Sequence[str] | None = None) -> None:
         raise UserError("\n".join(faults))
     from p2a_plugin.inference.articulator import Articulator
 
-    run = _Run(Outputs(args, Articulator.from_pretrained(args.model, args.device, args.network)))
+    run = _Run(
+        Outputs(
+            args, Articulator.from_pretrained(args.model, args.device, args.network, args.speaker)
+        )
+    )
     for fault in faults:
         run.report(fault)
     count = run.outputs.finish(run.written(inputs))
     if run.faults:
         raise UserError(f"{run.faults} input(s) failed, and {count} were written to {args.out}.")
-    simulated = ", simulated" * run.outputs.model.simulated
-    print(f"{args.out}: {count} utterance(s), in mm at 200 Hz{simulated}", file=sys.stderr)
+    print(
+        f"{args.out}: {count} utterance(s), in mm at 200 Hz{run.outputs.description}",
+        file=sys.stderr,
+    )
 
 
 class _Run:
     """A fault in one utterance is reported, and the others go on."""
 
     def __init__(self, outputs: Outputs) -> None:
-        from p2a_plugin.inference.user_input import Reader
-
         args, model = outputs.args, outputs.model
-        self.reader = Reader(model.model, model.name, args.tier, args.channel, args.unknown_phones)
+        self.reader = model.reader(
+            args.tier, args.channel, args.unknown_phones, condition=args.condition
+        )
         self.outputs, self.faults = outputs, 0
 
     def report(self, fault: str) -> None:

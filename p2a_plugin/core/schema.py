@@ -27,6 +27,8 @@ class Schema(BaseModel):
         if fault["type"] == "value_error":
             raise UserError(f"{source}: {fault['ctx']['error']}.")
         key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        if fault["type"] == "missing":
+            raise UserError(f"{source}: {key} is missing.")
         cause = fault["msg"].removeprefix("Input ")
         raise UserError(f"{source}: {key} {cause}, not {fault['input']!r:.80}.")
 

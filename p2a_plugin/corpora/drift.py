@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from p2a_plugin.core.means import utterance_means
+from p2a_plugin.core.means import known_mean, utterance_means
 from p2a_plugin.core.records import Utterance
 
 # The standard deviation of the smoothing window, in utterances.
@@ -42,15 +42,17 @@ def trend(means: np.ndarray, width: float = DEFAULT_WIDTH) -> np.ndarray:
 
 
 class Drift:
-    """How far each speaker's trend lies from the overall mean, by the training set alone."""
+    """How far each speaker's trend lies from their own mean, by the training set alone."""
 
     def __init__(self, train: Sequence[Utterance], width: float) -> None:
         means, self._orders = {}, {}
         for speaker, session in sessions(train).items():
             means[speaker] = utterance_means(each.ema for each in session)
             self._orders[speaker] = [recording_order(each.name) for each in session]
-        centre = np.nanmean(np.concatenate(list(means.values())), 0)
-        self._offsets = {n: np.nan_to_num(trend(each, width) - centre) for n, each in means.items()}
+        self._offsets = {
+            speaker: np.nan_to_num(trend(own, width) - known_mean(own))
+            for speaker, own in means.items()
+        }
 
     def offset(self, utterance: Utterance) -> np.ndarray:
         """[channels] mm. An id between two training ids gets the mean of theirs."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from p2a_plugin.core.records import Prediction, Utterance, coil_of
+from p2a_plugin.core.records import UNLABELLED, Prediction, Utterance, coil_of
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.metrics import coverage, phone_errors, score
 from p2a_plugin.evaluation.published import Published
@@ -20,19 +20,41 @@ _BASELINES = {
 
 @dataclass(frozen=True)
 class SetResult:
+    """One speaker's part of a set, without outer silence."""
+
     name: str
     channels: tuple[str, ...]
-    utterances: Sequence[Utterance]  # without outer silence
-    predictions: Sequence[np.ndarray]
-    stds: Sequence[np.ndarray] | None
-    # The contents of scores.json.
+    utterances: Sequence[Utterance]
+    predicted: Prediction[list[np.ndarray]]
+    # The speaker's entry in scores.json.
     scores: dict[str, Any]
+    speaker: str
+
+
+@dataclass(frozen=True)
+class SetScores:
+    name: str
+    # The content of scores.json, whose figures are means over the speakers.
+    scores: dict[str, Any]
+    speakers: Sequence[SetResult]
 
     @property
-    def baselines(self) -> dict[str, dict[str, Any]]:
-        """The scores that the model should beat, by title, the hardest first."""
-        scores = self.scores["baselines"] | self.scores["variants"]
-        return {title: scores[key] for key, title in _BASELINES.items() if key in scores}
+    def views(self) -> dict[str, dict[str, Any]]:
+        """The whole set's scores by title, and then each speaker's if there are several."""
+        if len(self.speakers) == 1:
+            return {self.name + ", unseen speaker" * self.scores["unseen"]: self.scores}
+        return {f"{self.name}, mean of {len(self.speakers)} speakers": self.scores} | {
+            f"{self.name}, {own.speaker}" + " (unseen)" * own.scores["unseen"]: own.scores
+            | {"choices": self.scores["choices"]}
+            for own in self.speakers
+        }
+
+
+def baselines_of(scores: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the scores that the model should beat, by title, the hardest first."""
+    rivals = scores["baselines"] | scores.get("variants", {})
+    titles = _BASELINES | ({"training_mean": "speaker's mean"} if scores.get("unseen") else {})
+    return {title: rivals[key] for key, title in titles.items() if key in rivals}
 
 
 @dataclass(frozen=True)
@@ -42,7 +64,7 @@ class Results:
     published: Published | None
     simulated: bool
     weights: str
-    sets: Sequence[SetResult]
+    sets: Sequence[SetScores]
     # One record an epoch. Empty for a model that was trained elsewhere.
     history: Sequence[dict[str, float]]
     # What a reader must know before quoting the figures.
@@ -59,7 +81,7 @@ def score_set(
     predicted: Prediction[list[np.ndarray]],
     baselines: Baselines,
 ) -> dict[str, Any]:
-    """The figures of scores.json."""
+    """Return the figures of scores.json."""
 
     def summary(trajectories: Sequence[np.ndarray]) -> dict[str, Any]:
         return score(utterances, trajectories).by_name(channels)
@@ -68,11 +90,12 @@ def score_set(
     if baselines.phone_means:
         by_phone = summary([baselines.phone_mean(each) for each in utterances])
         trivial = {"phone_mean": by_phone | {"smoothing_ms": baselines.smoothing_ms}} | trivial
+    is_labelled = all(UNLABELLED not in utterance.labels.phones for utterance in utterances)
     model = score(utterances, predicted.ema)
     scores: dict[str, Any] = model.by_name(channels) | {
         "utterances": len(utterances),
         "frames": sum(len(each.ema) for each in utterances),
-        "phones": phone_errors(utterances, predicted.ema) if baselines.phone_means else {},
+        "phones": phone_errors(utterances, predicted.ema) if is_labelled else {},
         "baselines": trivial,
         "variants": {name: summary(each) for name, each in predicted.variants.items()},
     }

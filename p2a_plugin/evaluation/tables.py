@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -10,7 +10,7 @@ from typing import Any
 
 from p2a_plugin.core.records import coil_of
 from p2a_plugin.evaluation.published import Published
-from p2a_plugin.evaluation.results import Results, SetResult
+from p2a_plugin.evaluation.results import Results, baselines_of
 
 _MEASURES = {"rmse_mm": "RMSE (mm)", "pearson": "r", "pooled_rmse_mm": "pooled RMSE (mm)"}
 
@@ -45,40 +45,45 @@ class Table:
 def summary_table(results: Results) -> Table:
     rows = []
     for result in results.sets:
-        rows.append([result.name, "model", *_figures(result.scores)])
-        if part := result.scores.get("without_velum"):
-            title = f"model, {part['channel_count']} channels without the velum"
-            rows.append([result.name, title, *_figures(part)])
-        rows += [[result.name, name, *_figures(each)] for name, each in result.baselines.items()]
-        if published := _published(results, result):
+        for title, scores in result.views.items():
+            systems = {"model": scores}
+            if part := scores.get("without_velum"):
+                systems[f"model, {part['channel_count']:g} channels without the velum"] = part
+            trend = scores.get("with_trend")
+            systems |= {"model, with the trend": trend} if trend else {}
+            systems |= baselines_of(scores)
+            for name, rival in baselines_of(trend).items() if trend else ():
+                systems[f"{name}, with the trend"] = rival
+            rows += [[title, name, *_figures(own)] for name, own in systems.items()]
+        if published := _published(results, result.name):
             rows.append([result.name, published.system, str(published.rmse_mm), "", ""])
     return Table(results.title, ["set", "predictor", *_MEASURES.values()], rows, name_columns=2)
 
 
-def channel_table(results: Results, result: SetResult) -> Table:
-    trivial = {key.replace("_", " "): each for key, each in result.scores["baselines"].items()}
+def channel_table(results: Results, title: str, scores: dict[str, Any]) -> Table:
+    trivial = baselines_of(scores | {"variants": {}})
     header = ["channel", *_MEASURES.values(), *(f"{name} (mm)" for name in trivial)]
-    systems = [result.scores, *trivial.values()]
-    by_row = [(name, [each["channels"][name] for each in systems]) for name in result.channels]
+    systems = [scores, *trivial.values()]
+    by_row = [(name, [own["channels"][name] for own in systems]) for name in scores["channels"]]
     rows = [
         [name, *_figures(model), *(figure(baseline["rmse_mm"]) for baseline in baselines)]
         for name, (model, *baselines) in [*by_row, ("mean", systems)]
     ]
-    if published := _published(results, result):
+    if published := _published(results, title):
         header.append("published (mm)")
         for row in rows:
             by_coil = published.channels_mm.get(coil_of(row[0]), "")
             row.append(published.channels_mm.get(row[0], by_coil))
     simulated = ", simulated" if results.simulated else ""
-    return Table(f"{result.name} ({len(result.utterances)} utterances{simulated})", header, rows)
+    return Table(f"{title} ({scores['utterances']} utterances{simulated})", header, rows)
 
 
-def mixture_table(results: Results, result: SetResult) -> Table | None:
-    """Richmond's (2009) table, with how often the reference lies near the chosen trajectory."""
-    variants, choices = result.scores["variants"], result.scores["choices"]
+def mixture_table(results: Results, title: str, whole: dict[str, Any]) -> Table | None:
+    """Return Richmond's (2009) table, with how often the reference lies near the trajectory."""
+    variants, choices = whole["variants"], whole["choices"]
     if not variants:
         return None
-    systems = [*variants.values(), result.scores]
+    systems = [*variants.values(), whole]
     titles = [f"{key[3:]} mix" if key.startswith("mix") else "low-pass" for key in variants]
 
     def row(scores: Sequence[dict[str, Any]], chosen: Sequence[str]) -> list[str]:
@@ -86,19 +91,19 @@ def mixture_table(results: Results, result: SetResult) -> Table | None:
         return [*(figure(each["rmse_mm"]) for each in scores), *chosen, *shares]
 
     rows = []
-    for name in result.channels:
+    for name in whole["channels"]:
         chosen = [f"{choices[key][name]:g}" for key in ("mixtures", "cutoff_hz")]
         rows.append([name, *row([each["channels"][name] for each in systems], chosen)])
     rows.append(["mean", *row(systems, ["", ""])])
     rows.append(["mean, pooled", *(figure(each["pooled_rmse_mm"]) for each in systems), *[""] * 4])
     header = ["channel", *titles, "chosen", "mixtures", "cut-off (Hz)", "in 1 std", "in 2 std"]
     simulated = ", simulated" if results.simulated else ""
-    return Table(f"{result.name}: RMSE (mm) by number of mixtures{simulated}", header, rows)
+    return Table(f"{title}: RMSE (mm) by number of mixtures{simulated}", header, rows)
 
 
-def phonetic_tables(results: Results, result: SetResult) -> list[Table]:
-    """The derived measures, the closures in stops, and the duration model."""
-    scores, name = result.scores, result.name + ", simulated" * results.simulated
+def phonetic_tables(results: Results, title: str, scores: dict[str, Any]) -> list[Table]:
+    """Return the tables of derived measures, of closures in stops, and of phone durations."""
+    name = title + ", simulated" * results.simulated
     measures = [
         [key, each["unit"], figure(each["rmse"]), figure(each["pearson"])]
         for key, each in scores["measures"].items()
@@ -136,9 +141,9 @@ def comparison_table(title: str, scores: dict[str, Any]) -> Table:
     return Table(title, ["channel", *_MEASURES.values()], rows)
 
 
-def _set_tables(results: Results) -> list[Table]:
+def _set_tables(results: Results, views: Iterable[tuple[str, dict[str, Any]]]) -> list[Table]:
     makers = channel_table, mixture_table
-    return [table for each in results.sets for make in makers if (table := make(results, each))]
+    return [table for view in views for make in makers if (table := make(results, *view))]
 
 
 def all_notes(results: Results) -> list[str]:
@@ -156,17 +161,17 @@ def environments() -> dict[str, str]:
 
 
 def terminal_text(results: Results) -> str:
-    tables = [
-        *phonetic_tables(results, results.sets[-1]),
-        *_set_tables(results),
-        summary_table(results),
-    ]
+    """Each speaker gets their rows of the summary here, and their other tables in the files."""
+    wholes = [next(iter(result.views.items())) for result in results.sets]
+    tables = [*phonetic_tables(results, *wholes[-1]), *_set_tables(results, wholes)]
+    tables.append(summary_table(results))
     return "\n\n".join([*(table.as_text() for table in tables), *all_notes(results)])
 
 
 def results_markdown(results: Results) -> str:
-    tables = [summary_table(results), *_set_tables(results)]
-    tables += [table for each in results.sets for table in phonetic_tables(results, each)]
+    views = [view for result in results.sets for view in result.views.items()]
+    tables = [summary_table(results), *_set_tables(results, views)]
+    tables += [table for view in views for table in phonetic_tables(results, *view)]
     blocks = [
         "# RESULTS",
         "## Environments",
@@ -187,8 +192,8 @@ def _figures(scores: dict[str, Any]) -> list[str]:
     return [figure(scores[key]) for key in _MEASURES]
 
 
-def _published(results: Results, result: SetResult) -> Published | None:
-    return results.published if result.name == "test" else None
+def _published(results: Results, title: str) -> Published | None:
+    return results.published if title == "test" else None
 
 
 def markdown(text: str) -> str:

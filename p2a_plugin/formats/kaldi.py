@@ -12,6 +12,8 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import cached_by_file, read_lines, replacing, write_text
 from p2a_plugin.core.ownership import remove, require_replaceable
 
+# This is Kaldi's number for its compression kOneByteAuto.
+_ONE_BYTE = 5
 _MATRIX_OPENINGS = (b"\0BFM", b"\0BDM", b"\0BCM", b" [")
 
 
@@ -137,14 +139,23 @@ def _load(scp: Path, key: str, location: str) -> np.ndarray:
         raise UserError(f"{scp}: cannot read {key} from {ark}: {error}") from None
 
 
-def write_matrices(scp: Path, matrices: Iterable[tuple[str, np.ndarray]]) -> None:
-    """Write `scp`, and the `.ark` beside it that it points into by its absolute path."""
+def write_matrices(
+    scp: Path, matrices: Iterable[tuple[str, np.ndarray]], compact: bool = False
+) -> None:
+    """Write `scp`, and the `.ark` beside it that it points into by its absolute path.
+
+    A `compact` archive keeps one byte a value, in 256 steps over each matrix's range.
+    """
     ark, lines = scp.resolve().with_suffix(".ark"), []
     with replacing(ark) as scratch, scratch.open("wb") as stream:
         for key, matrix in matrices:
             stream.write(f"{key} ".encode())
             lines.append(f"{key} {ark}:{stream.tell()}\n")
-            matio.write_array(stream, np.ascontiguousarray(matrix, np.float32))
+            matio.write_array(
+                stream,
+                np.ascontiguousarray(matrix, np.float32),
+                compression_method=_ONE_BYTE if compact else None,
+            )
         # Old offsets must never point into the new archive.
         require_replaceable(ark)
         remove(scp)

@@ -13,7 +13,8 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import parse_yaml, replacing
 from p2a_plugin.core.records import FRAME_RATE
 
-FORMAT_VERSION = 1
+# Format 2 adds named speakers and further inputs, and format 1 reads as a part of it.
+FORMAT_VERSION = 2
 FILES = META, CONFIG, WEIGHTS, SPEAKER = "meta.yaml", "config.yaml", "model.pth", "speaker.json"
 _LARGEST_GB = 2
 
@@ -33,8 +34,10 @@ class Packed:
         except (zipfile.BadZipFile, zlib.error, KeyError, FileNotFoundError) as error:
             raise UserError(f"{path}: not a model packed by stage 9: {error}.") from None
         config = parse_yaml(text, path)
-        if (version := config.get("format_version")) != FORMAT_VERSION:
-            raise UserError(f"{path}: has format {version}; this release reads {FORMAT_VERSION}.")
+        if (version := config.get("format_version")) not in (1, FORMAT_VERSION):
+            raise UserError(
+                f"{path}: has format {version}; this release reads up to {FORMAT_VERSION}."
+            )
         if (config.get("frame_rate"), config.get("unit")) != (FRAME_RATE, "mm"):
             raise UserError(f"{path}: the config must give frame_rate {FRAME_RATE} and unit mm.")
         return cls(config, *others)

@@ -14,8 +14,10 @@ from p2a_plugin.inference.pronounce import pronounce
 from p2a_plugin.inference.text_timing import time_phones
 from p2a_plugin.inference.user_input import GivenAudio, GivenPhones, Reader, is_one
 from p2a_plugin.inputs.base import Source
+from p2a_plugin.inputs.condition import Condition
 from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.models.locate import locate
+from p2a_plugin.models.speakers import Speaker
 from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.phonetics.measures import Anatomy, constrictions, velocities
 
@@ -50,13 +52,19 @@ class Trajectories:
 
 
 class Articulator:
-    def __init__(self, model: TrainedModel, name: object) -> None:
-        assert model.speaker is not None
-        self.model, self.speaker, self.name = model, model.speaker, name
+    def __init__(self, model: TrainedModel, name: object, speaker: str | None = None) -> None:
+        """`speaker` is the one whose mouth a call gives unless it names another."""
+        assert model.speakers is not None
+        self.model, self.name, self.speaker, self._facts = model, name, speaker, model.speakers
+        self._facts.mouth(speaker, name)
 
     @classmethod
     def from_pretrained(
-        cls, source: str | Path, device: str = "cpu", network: str | type | None = None
+        cls,
+        source: str | Path,
+        device: str = "cpu",
+        network: str | type | None = None,
+        speaker: str | None = None,
     ) -> "Articulator":
         """Load stage 9's zip, a folder that holds it or its files, a URL or a Hub id.
 
@@ -67,11 +75,20 @@ class Articulator:
             model.network.to(device)
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"Cannot use the device {device!r}: {error}") from None
-        return cls(model, source)
+        return cls(model, source, speaker)
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return tuple(self.model.spec.channels)
+        return self._channels(self.speaker)
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return tuple(self._facts.speakers)
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The conditions that the model has learnt, if it takes one."""
+        return tuple(own.labels if (own := self.model.spec.input(Condition)) else ())
 
     @property
     def phones(self) -> tuple[str, ...]:
@@ -91,6 +108,8 @@ class Articulator:
         tier: str | None = None,
         channel: int | None = None,
         unknown_phones: str = "error",
+        speaker: str | None = None,
+        **labels: str | None,
     ) -> Any:
         """`Trajectories` for one utterance, or a list of them for lists of inputs.
 
@@ -100,31 +119,61 @@ class Articulator:
             tier: of a TextGrid.
             channel: of the audio, counted from 1.
             unknown_phones: "average" predicts a phone that the model has not learnt.
+            speaker: one of `speakers`, whose mouth is wanted in place of the average one.
+            labels: the value of an input of one label, such as `condition`.
         """
-        reader = Reader(self.model, self.name, tier, channel, unknown_phones)
+        reader = self.reader(tier, channel, unknown_phones, speaker=speaker, **labels)
         given: list[Any] = [phones, audio]
         if all(each is None or is_one(each) for each in given):
-            return self.predict([reader.source(*given)])[0]
+            return self.predict([reader.source(*given)], speaker)[0]
         counts = {-1 if is_one(each) else len(each) for each in given if each is not None}
         if len(counts) > 1:
             raise UserError("Give as many audio inputs as phone inputs, with None for a gap.")
         lists = [[None] * max(counts) if each is None else each for each in given]
-        return self.predict([reader.source(*pair) for pair in zip(*lists, strict=True)])
+        return self.predict([reader.source(*pair) for pair in zip(*lists, strict=True)], speaker)
 
-    def predict(self, sources: Sequence[Source]) -> list[Trajectories]:
+    def reader(
+        self, tier: str | None, channel: int | None, unknown_phones: str, **labels: str | None
+    ) -> Reader:
+        labels["speaker"] = labels.get("speaker") or self.speaker
+        self._facts.mouth(labels["speaker"], self.name)
+        given = {name: label for name, label in labels.items() if label is not None}
+        return Reader(self.model, self.name, tier, channel, unknown_phones, given)
+
+    def predict(self, sources: Sequence[Source], speaker: str | None = None) -> list[Trajectories]:
+        speaker = speaker or self.speaker
+        channels, anatomy = self._channels(speaker), self._facts.mouth(speaker, self.name).anatomy
+        columns = [self.model.spec.channels.index(channel) for channel in channels]
         return [
-            Trajectories(self.channels, each.ema, each.std, source.labels, self.speaker.anatomy)
-            for source, each in zip(sources, predict(self.model, sources), strict=True)
+            Trajectories(
+                channels,
+                own.ema[:, columns],
+                None if own.std is None else own.std[:, columns],
+                source.labels,
+                anatomy,
+            )
+            for source, own in zip(
+                sources, predict(self.model.as_speaker(speaker), sources), strict=True
+            )
         ]
 
-    def timed_phones(self, text: str, rate: float = 1.0) -> list[Segment]:
-        """English text as this model's phones, timed as its speaker would, `rate` times as fast."""
-        if not (self.phones and self.speaker.durations):
+    def timed_phones(
+        self, text: str, rate: float = 1.0, speaker: str | None = None
+    ) -> list[Segment]:
+        """Return English text as this model's phones, `rate` times as fast as its speaker's."""
+        durations = self._facts.mouth(speaker or self.speaker, self.name).durations
+        if not (self.phones and durations):
             raise UserError(f"{self.name} takes audio. Text needs a model from phones.")
         if len(text) > _LONGEST_TEXT:
             raise UserError(f"The text has {len(text)} characters. The limit is {_LONGEST_TEXT}.")
         named = self.model.spec.as_config().get("phone_set")
-        return time_phones(pronounce(text, self.phones, named), self.speaker.durations, rate)
+        return time_phones(pronounce(text, self.phones, named), durations, rate)
 
-    def say(self, text: str, rate: float = 1.0) -> Trajectories:
-        return self(self.timed_phones(text, rate))
+    def say(
+        self, text: str, rate: float = 1.0, speaker: str | None = None, **labels: Any
+    ) -> Trajectories:
+        return self(self.timed_phones(text, rate, speaker), speaker=speaker, **labels)
+
+    def _channels(self, speaker: str | None) -> tuple[str, ...]:
+        own = self._facts.mouth(speaker, self.name)
+        return tuple(own.channels if isinstance(own, Speaker) else self.model.spec.channels)

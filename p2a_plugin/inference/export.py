@@ -10,11 +10,12 @@ from p2a_plugin.core.onnx_graph import Graph
 from p2a_plugin.core.records import FRAME_RATE
 from p2a_plugin.models.trained import TrainedModel
 
-_METADATA = "channels token_list unit_model frontend frontend_conf frame_rate unit simulated"
+_METADATA = "channels token_list unit_model frontend frontend_conf frame_rate unit simulated "
+_METADATA += "speaker speaker_list condition_list"
 
 
-def to_onnx(model: TrainedModel) -> onnx.ModelProto:
-    spec, graph = model.spec, Graph()
+def to_onnx(model: TrainedModel, speaker: str | None = None) -> onnx.ModelProto:
+    spec, graph = model.as_speaker(speaker).spec, Graph()
     rows = [(own.to_onnx(graph), own.stride) for own in spec.inputs]
     steps = graph("Concat", *(_pooled(graph, own, spec.stride // n) for own, n in rows), axis=1)
     try:
@@ -31,7 +32,11 @@ def to_onnx(model: TrainedModel) -> onnx.ModelProto:
             mm = graph("Slice", mm, [0], graph("Shape", by_frame, end=1))
     exported = graph.model({"mm": mm}, len(spec.channels))
     exported.producer_name, exported.producer_version = "p2a_plugin", __version__
-    config = spec.portable().as_config() | {"frame_rate": FRAME_RATE, "unit": "mm"}
+    config = spec.portable().as_config() | {
+        "frame_rate": FRAME_RATE,
+        "unit": "mm",
+        "speaker": speaker,
+    }
     metadata = {key: json.dumps(config[key]) for key in _METADATA.split() if key in config}
     onnx.helper.set_model_props(exported, metadata)
     return exported

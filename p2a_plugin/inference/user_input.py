@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from statistics import median
@@ -26,6 +26,7 @@ from p2a_plugin.formats.labels import checked_segments
 from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.corpus_lsf import CorpusLSF
 from p2a_plugin.inputs.frontends.loudness import find_speech
+from p2a_plugin.inputs.label import LabelInput
 from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.inputs.speech import Speech
 from p2a_plugin.models.trained import TrainedModel
@@ -55,6 +56,16 @@ class Reader:
     tier: str | None = None
     channel: int | None = None
     unknown_phones: str = "error"
+    # What the user has set for the model's inputs of one label, such as `condition`.
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        inputs = {own.name: own for own in self.model.spec.inputs if isinstance(own, LabelInput)}
+        for name, label in self.labels.items():
+            if name in inputs:
+                inputs[name].check(label)
+            elif name != "speaker":
+                raise UserError(f"{self.model_name} takes no {name}.")
 
     def source(
         self, phones: GivenPhones | None, audio: GivenAudio | None, name: str | None = None
@@ -66,7 +77,7 @@ class Reader:
         if spec.reads("audio") and audio is not None:
             return self._with_audio(speech, _audio(audio), phones, name)
         if phones is not None and spec.reads("labels"):
-            return Source(self._labels(phones, name, 0))
+            return Source(self._labels(phones, name, 0), entries=self.labels)
         needs = ["timed phones (TextGrid, lab or CTM)"] * spec.reads("labels")
         needs += ["audio (WAV, FLAC or SPHERE)"] * spec.reads("audio")
         where = next((f"{each}: " for each in (phones, audio) if isinstance(each, str | Path)), "")
@@ -75,19 +86,19 @@ class Reader:
     def _with_audio(
         self, speech: Speech | None, audio: Audio, phones: GivenPhones | None, name: str | None
     ) -> Source:
-        speaker, source = self.model.speaker, Source(TimedPhones((), ()), audio, self.channel)
-        assert speaker is not None
-        source, levels = speaker.hear(speech or Speech(), source)
+        speakers, source = self.model.speakers, Source(TimedPhones((), ()), audio, self.channel)
+        assert speakers is not None
+        source, levels = speakers.hear(speech or Speech(), source)
         found = find_speech(levels, audio)
         if phones is not None:
             labels = self._labels(phones, name, len(levels))
         else:
-            labels = found if speaker.durations else TimedPhones.unlabelled(len(levels))
-        return replace(source, labels=labels)
+            labels = found if speakers.durations else TimedPhones.unlabelled(len(levels))
+        return replace(source, labels=labels, entries=self.labels)
 
     def _labels(self, phones: GivenPhones, name: str | None, least_frames: int) -> TimedPhones:
         where = phones if isinstance(phones, str | os.PathLike) else "the phones"
-        silence = self.model.speaker.silence if self.model.speaker else []
+        silence = self.model.speakers.silence if self.model.speakers else []
         segments = [
             replace(segment, phone=SILENCE) if segment.phone in silence else segment
             for segment in _segments(phones, self.tier, name)

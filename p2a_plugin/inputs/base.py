@@ -42,7 +42,7 @@ class Input(Schema):
     name: ClassVar[str]
     # The part of a `Source` that it reads: "labels", "audio" or "entries".
     reads: ClassVar[str]
-    # Whether a model can do without it, and so also learns from utterances that lack it.
+    # Whether it only adds to phones or speech, and may be left out in prediction.
     optional: ClassVar[bool] = False
     # The field that stage 4 learns, if any.
     tokens_key: ClassVar[str | None] = None

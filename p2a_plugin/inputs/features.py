@@ -38,6 +38,10 @@ class FeatureInput(Input):
         """Whether each row already holds a window of neighbouring frames."""
         return False
 
+    def is_compact(self, sources: Mapping[str, Source]) -> bool:
+        """Return whether this set's dump keeps one byte a value. Only training reads that."""
+        return False
+
     def threads(self, jobs: int | None) -> int | None:
         """Return how many utterances to extract at once, on `jobs` cores."""
         return jobs
@@ -83,7 +87,8 @@ class FeatureInput(Input):
             return features
 
         matrices = in_threads(of_speech, sources.values(), self.threads(jobs))
-        write_matrices(file, zip(sources, progress(matrices, self.name, len(sources)), strict=True))
+        shown = progress(matrices, self.name, len(sources))
+        write_matrices(file, zip(sources, shown, strict=True), self.is_compact(sources))
 
     def to_onnx(self, graph: "Graph") -> str:
         centred = graph("Sub", super().to_onnx(graph), self.normaliser.mean)

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
 from p2a_plugin.core.errors import UserError, first_few
-from p2a_plugin.core.records import FRAME_RATE
+from p2a_plugin.core.records import FRAME_RATE, Seconds
 from p2a_plugin.formats.audio import (
     SAMPLE_RATE,
     audio_channels,
@@ -28,6 +28,8 @@ from p2a_plugin.inputs.frontends.encoder import STRIDE, Encoder
 
 # Each front end's module is imported on use, since one needs torch and the other WORLD.
 _MODULES = {"lsf": "lsf", "log_mel": "mel", "mfcc": "mel"}
+# An hour of three encoder layers takes 1.7 GB in float32.
+_LONGEST_EXACT_DUMP: Seconds = 3600
 
 
 class Speech(FeatureInput):
@@ -91,6 +93,10 @@ class Speech(FeatureInput):
         if self.encoder:
             parts.append(hashlib.sha256(repr(self.encoder.portable()).encode()).hexdigest()[:8])
         return "_".join(parts + [f"channel{self.channel}"] * bool(self.channel))
+
+    def is_compact(self, sources: Mapping[str, Source]) -> bool:
+        frames = sum(source.labels.frame_count for source in sources.values())
+        return self.encoder is not None and frames > _LONGEST_EXACT_DUMP * FRAME_RATE
 
     def threads(self, jobs: int | None) -> int | None:
         return 1 if self.encoder else jobs  # an encoder spreads one utterance over the cores

@@ -59,7 +59,7 @@ class ESPnetEncoder(SequenceNetwork):
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         """ESPnet masks padding in attention but not in convolutions, so only training pads."""
-        utterances, states = inputs.split(list(steps)), {}
+        utterances, states = inputs.split(list(steps)), dict[int, Tensor]()
         # The RNN encoder wants the longest first.
         order = sorted(range(len(steps)), key=steps.__getitem__, reverse=True)
         for batch in [order] if self.training else zip(order):

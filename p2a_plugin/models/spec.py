@@ -74,10 +74,10 @@ class ModelSpec:
         config = {**config, "inputs": network.inputs}
         inputs = [kind.parse(config, source) for kind in INPUTS if kind.is_asked_for(config)]
         if set(network.inputs) - {own.name for own in inputs} or all(n.optional for n in inputs):
-            others = [kind.name for kind in INPUTS if kind.optional]
+            others = " or ".join(kind.name for kind in INPUTS if kind.optional)
             raise UserError(
-                f"{source}: inputs must hold phones, speech or both"
-                f"{''.join(f', and may hold {name}' for name in others)}, not {network.inputs}."
+                f"{source}: inputs must hold phones, speech or both, and may add {others}, "
+                f"not {network.inputs}."
             )
         if config.get("phone_inputs") and "phones" not in network.inputs:
             raise UserError(f"{source}: phone_inputs needs phones among the inputs.")

@@ -12,8 +12,8 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_yaml
 from p2a_plugin.formats.packed import Packed
 from p2a_plugin.models.network import Network
-from p2a_plugin.models.speaker import Speaker
-from p2a_plugin.models.spec import ModelSpec
+from p2a_plugin.models.speakers import Speaker, Speakers
+from p2a_plugin.models.spec import ModelSpec, Targets
 
 # Saved weights carry the name that ESPnet's wrapper gives the network. The rest is the trainer's.
 PREFIX = "network."
@@ -23,8 +23,8 @@ PREFIX = "network."
 class TrainedModel:
     spec: ModelSpec
     network: Network
-    # Only a packed model has one.
-    speaker: Speaker | None = None
+    # An experiment's files do not hold these.
+    speakers: Speakers | None = None
 
     @classmethod
     def from_files(cls, config: Path, weights: Path, trusted: str | type | None = None) -> Self:
@@ -36,7 +36,7 @@ class TrainedModel:
     def from_packed(cls, path: Path, trusted: str | type | None = None) -> Self:
         packed = Packed.read(path)
         model = cls._restore(ModelSpec.parse(packed.config, path), packed.weights, path, trusted)
-        return replace(model, speaker=Speaker.from_json(packed.speaker, path))
+        return replace(model, speakers=Speakers.from_json(packed.speaker, path))
 
     @classmethod
     def _restore(
@@ -56,7 +56,17 @@ class TrainedModel:
             raise UserError(f"{source}: some weights are not finite.")
         return cls(spec, network.eval())
 
-    def packed(self, speaker: Speaker) -> Packed:
-        weights = io.BytesIO()
-        torch.save(self.network.state_dict(prefix=PREFIX), weights)
-        return Packed(self.spec.portable().as_config(), weights.getvalue(), speaker.as_json())
+    def as_speaker(self, name: str | None) -> Self:
+        """Return the model whose positions are in that speaker's mouth. None is the average one."""
+        own = self.speakers and self.speakers.mouth(name, self.spec.source)
+        if not isinstance(own, Speaker) or len(self.speakers.speakers if self.speakers else ()) < 2:
+            return self
+        scale = self.spec.targets.as_config() | {"ema_mean": own.mean, "ema_std": own.std}
+        return replace(
+            self, spec=replace(self.spec, targets=Targets.parse(scale, self.spec.source))
+        )
+
+    def packed(self) -> Packed:
+        assert self.speakers is not None
+        torch.save(self.network.state_dict(prefix=PREFIX), weights := io.BytesIO())
+        return Packed(self.spec.portable().as_config(), weights.getvalue(), self.speakers.as_json())

@@ -55,6 +55,6 @@ def model_card(name: str, results: Results, config: Mapping[str, Any], licence: 
         "averaged. The validation set chose the weights.",
         *map(markdown, all_notes(results)),
         summary_table(results).as_markdown(),
-        channel_table(results, results.sets[-1]).as_markdown(),
+        channel_table(results, *next(iter(results.sets[-1].views.items()))).as_markdown(),
     ]
     return "\n\n".join(blocks) + "\n"

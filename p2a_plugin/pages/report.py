@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from p2a_plugin.core.means import known_mean
 from p2a_plugin.evaluation import tables
-from p2a_plugin.evaluation.metrics import score
-from p2a_plugin.evaluation.results import Results, SetResult
+from p2a_plugin.evaluation.metrics import utterance_rmse
+from p2a_plugin.evaluation.results import Results, SetResult, SetScores, baselines_of
 from p2a_plugin.pages import report_plots as plots
 from p2a_plugin.pages.render import render
 
 
 def report_html(results: Results) -> str:
-    parts = {"results": results, "plots": plots, "tables": tables, "examples": _examples}
-    return render("pages/report.html.jinja", title=results.title, **parts)
+    parts = {"plots": plots, "tables": tables, "examples": _examples, "baselines_of": baselines_of}
+    return render("pages/report.html.jinja", title=results.title, results=results, **parts)
 
 
-def _examples(result: SetResult) -> Iterator[tuple[str, int, float]]:
-    """The rank, number and RMSE of a typical utterance and of the worst one."""
-    errors = [
-        float(known_mean(score([utterance], [prediction]).rmse_mm))
-        for utterance, prediction in zip(result.utterances, result.predictions, strict=True)
-    ]
-    order = np.argsort(errors).tolist()
-    for number, rank in {order[(len(order) - 1) // 2]: "median", order[-1]: "worst"}.items():
-        yield rank, number, errors[number]
+def _examples(result: SetScores) -> Iterator[tuple[str, SetResult, int, float]]:
+    """Yield the rank, speaker, number and RMSE of a typical utterance and of the worst one."""
+    ranked = []
+    for own in result.speakers:
+        errors = utterance_rmse([utterance.ema for utterance in own.utterances], own.predicted.ema)
+        ranked += [(own, number, mm) for number, mm in enumerate(known_mean(errors.T).tolist())]
+    ranked.sort(key=lambda entry: entry[2])
+    for place, rank in {(len(ranked) - 1) // 2: "median", len(ranked) - 1: "worst"}.items():
+        yield rank, *ranked[place]

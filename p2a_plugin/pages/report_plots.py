@@ -1,13 +1,14 @@
 """The report's figures, as SVG."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from p2a_plugin.core.records import FRAME_RATE
-from p2a_plugin.evaluation.results import SetResult
+from p2a_plugin.evaluation.results import SetResult, baselines_of
 from p2a_plugin.pages.figures import BLUE, FAINT, RED, WIDTH, svg
 
 _MODEL, _REFERENCE = BLUE, RED
@@ -48,24 +49,30 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Figure:
 
 
 @svg
-def channel_errors(result: SetResult) -> Figure:
-    figure = Figure((WIDTH, 3), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(result.channels))
-    systems = {"model": result.scores} | result.baselines
+def channel_errors(whole: dict[str, Any]) -> Figure:
+    figure, channels = Figure((WIDTH, 3), layout="constrained"), list(whole["channels"])
+    axes, places = figure.subplots(), np.arange(len(channels))
+    systems = {"model": whole} | baselines_of(whole)
     width = 0.8 / len(systems)
     for number, (label, scores) in enumerate(systems.items()):
-        errors = [scores["channels"][name]["rmse_mm"] for name in result.channels]
+        errors = [scores["channels"][name]["rmse_mm"] or 0 for name in channels]
         shift = (number + 0.5) * width - 0.4
-        axes.bar(places + shift, errors, width, color=_COLOURS[label], label=label)
-    axes.set_xticks(places, [name.replace("_", "\n") for name in result.channels])
+        axes.bar(
+            places + shift,
+            errors,
+            width,
+            color=_COLOURS.get(label, _COLOURS["training mean"]),
+            label=label,
+        )
+    axes.set_xticks(places, [name.replace("_", "\n") for name in channels])
     axes.set_ylabel("RMSE (mm)")
     figure.legend(ncols=len(systems), loc="outside upper right")
     return figure
 
 
 @svg
-def phone_errors(result: SetResult) -> Figure:
-    phones = {name: each["rmse_mm"] or 0 for name, each in result.scores["phones"].items()}
+def phone_errors(scores: dict[str, Any]) -> Figure:
+    phones = {name: each["rmse_mm"] or 0 for name, each in scores["phones"].items()}
     worst_first = sorted(phones, key=phones.__getitem__, reverse=True)[:60]
     figure = Figure((WIDTH, 2.6), layout="constrained")
     axes = figure.subplots()
@@ -79,7 +86,7 @@ def phone_errors(result: SetResult) -> Figure:
 @svg
 def trajectories(result: SetResult, number: int) -> Figure:
     """One row a coil, x on the left and y on the right, for at most the first six seconds."""
-    utterance, prediction = result.utterances[number], result.predictions[number]
+    utterance, prediction = result.utterances[number], result.predicted.ema[number]
     shown = slice(min(len(prediction), _LONGEST_PLOT))
     times = np.arange(shown.stop) / FRAME_RATE
     edges = np.cumsum([0, *utterance.labels.durations])
@@ -97,8 +104,11 @@ def trajectories(result: SetResult, number: int) -> Figure:
         axes.vlines(edges, 0, 1, transform=across, color=FAINT, linewidth=0.4)
         axes.plot(times, utterance.ema[shown, column], color=_REFERENCE, lw=1.1, label="reference")
         axes.plot(times, prediction[shown, column], color=_MODEL, lw=1.1, label="model")
-        if result.stds is not None:
-            middle, reach = prediction[shown, column], 2 * result.stds[number][shown, column]
+        if result.predicted.std is not None:
+            middle, reach = (
+                prediction[shown, column],
+                2 * result.predicted.std[number][shown, column],
+            )
             band = {"color": _MODEL, "alpha": 0.15, "lw": 0, "label": "± 2 std"}
             axes.fill_between(times, middle - reach, middle + reach, **band)  # type: ignore[arg-type]
         axes.set_xlim(0, shown.stop / FRAME_RATE)

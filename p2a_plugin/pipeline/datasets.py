@@ -1,6 +1,8 @@
 """A recipe's data folders, once it is sure that they follow from the corpus and the options."""
 
-import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,35 +11,64 @@ import numpy as np
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.records import Utterance
 from p2a_plugin.corpora.dead_coils import checked_positions
-from p2a_plugin.corpora.drift import Drift
+from p2a_plugin.corpora.mouth_scale import by_speaker
 from p2a_plugin.corpora.origin import Origin
 from p2a_plugin.formats import data_folder
 from p2a_plugin.formats.data_folder import DataFolder
-from p2a_plugin.phonetics.durations import Durations
 from p2a_plugin.phonetics.timed_phones import trim_silence
 from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.stage_output import NeedsStage
 
+log = logging.getLogger(__name__)
+
+# This set holds the utterances of held-out speakers that lie outside the test set.
+CALIBRATION = "calibration"
+
 
 class Datasets:
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: Recipe, needs_labels: Callable[[], bool] = bool) -> None:
+        """If `needs_labels()`, a speaker who has no labels at all is left out."""
+        self.recipe, self._needs_labels = recipe, needs_labels
         self._read: dict[str, DataFolder] = {}
+        self._speakers: dict[str, dict[str, list[Utterance]]] = {}
         self._checked: set[Origin] = set()
 
     def __getitem__(self, name: str) -> DataFolder:
-        """Read stage 1's folder, or a hand-made one, with the training set's order of channels."""
+        """Read stage 1's folder, or a hand-made one, with the training set's channels."""
         if name not in self._read:
             self._require_prepared(folder := self.recipe.datadir / name)
             data, origin = DataFolder.read(folder), Origin.read(folder)
             data = data if origin and origin.mouth_checked else checked_positions(data)
             if kept := [u.name for u in data.utterances if u.name in self.recipe.exclude]:
                 raise NeedsStage(1, f"{folder} still holds {first_few(kept)}, despite --exclude")
-            if name != self.recipe.train_set:
-                data = data.select(self.train.channels)
-            check_speech(data)
+            if data.unlabelled and self._needs_labels():
+                data = _without_unlabelled_speakers(data)
+            # A coil that only held-out speakers have cannot be learnt.
+            is_train = name == self.recipe.train_set
+            data = data.select(_recorded(data) if is_train else self.train.channels)
+            check_speech(data, every_channel=False)
             self._read[name] = data
         return self._read[name]
+
+    def speakers(self, name: str) -> dict[str, list[Utterance]]:
+        if name not in self._speakers:
+            self._speakers[name] = by_speaker(self[name].utterances)
+        return self._speakers[name]
+
+    def describing(self, speaker: str, scored: str) -> str:
+        """Return the set that gives a speaker's statistics: if possible, not the scored one."""
+        has_calibration = (self.recipe.datadir / CALIBRATION / "ema.scp").exists()
+        names = self.recipe.train_set, *[CALIBRATION] * has_calibration, self.recipe.valid_set
+        return next((name for name in names if speaker in self.speakers(name)), scored)
+
+    def speech_of(self, speaker: str, name: str, channels: Sequence[str] = ()) -> DataFolder:
+        """Return a speaker's part of a set without outer silence, in their or these channels."""
+        own = replace(self[name], utterances=tuple(map(trim_silence, self.speakers(name)[speaker])))
+        if not channels:
+            known = self.speakers(self.describing(speaker, name))[speaker]
+            recorded = _recorded(replace(own, utterances=tuple(known)))
+            channels = [channel for channel in _recorded(own) if channel in recorded]
+        return own.select(channels)
 
     @property
     def train(self) -> DataFolder:
@@ -51,13 +82,6 @@ class Datasets:
     def origin(self) -> Origin | None:
         """Where the training set came from, unless it is hand-made."""
         return Origin.read(self.train.path)
-
-    @cached_property
-    def durations(self) -> Durations | None:
-        """The model of phone durations, if there are labels to fit one."""
-        if self.train.unlabelled or self.valid.unlabelled:
-            return None
-        return Durations.fit(*([u.labels for u in n.utterances] for n in (self.train, self.valid)))
 
     def _require_prepared(self, folder: Path) -> None:
         for file in data_folder.FILES:
@@ -80,33 +104,31 @@ class Datasets:
         self._checked.add(origin)
 
 
-class Targets:
-    """What a model learns from a set: the positions during speech, less any drift."""
-
-    def __init__(self, train: DataFolder, drift_width: float | None) -> None:
-        self.drift = Drift(trimmed(train), drift_width) if drift_width else None
-        # The dumps and statistics of these targets lie in folders of this name.
-        self.name = f"drift{drift_width:g}" if drift_width else ""
-
-    def of(self, data: DataFolder) -> list[Utterance]:
-        return list(map(self.drift.remove, trimmed(data))) if self.drift else trimmed(data)
-
-    def digest(self, data: DataFolder) -> str:
-        if self.drift is None:
-            return data.digest
-        offsets = np.array([self.drift.offset(utterance) for utterance in data.utterances])
-        return data.digest + hashlib.sha256(offsets.tobytes()).hexdigest()
-
-
 def trimmed(data: DataFolder) -> list[Utterance]:
     return [trim_silence(utterance) for utterance in data.utterances]
 
 
-def check_speech(data: DataFolder) -> None:
+def _recorded(data: DataFolder) -> list[str]:
+    known = np.any([np.isfinite(utterance.ema).any(0) for utterance in trimmed(data)], 0)
+    return [channel for channel, has in zip(data.channels, known, strict=True) if has]
+
+
+def _without_unlabelled_speakers(data: DataFolder) -> DataFolder:
+    unlabelled = set(data.unlabelled)
+    labelled = {u.speaker for u in data.utterances if u.name not in unlabelled}
+    if labelled and (others := sorted({u.speaker for u in data.utterances} - labelled)):
+        log.info("%s: no labels, so left out: %s.", data.path, first_few(others))
+        return replace(data, utterances=tuple(u for u in data.utterances if u.speaker in labelled))
+    return data
+
+
+def check_speech(data: DataFolder, every_channel: bool = True) -> None:
     """Refuse an utterance or a channel that has nothing to learn from or to score."""
     known = np.array([(~np.isnan(utterance.ema)).any(0) for utterance in trimmed(data)])
     names = [utterance.name for utterance in data.utterances]
-    for kind, labels, axis in ("utterance", names, 1), ("channel", data.channels, 0):
+    for kind, labels, axis in [("utterance", names, 1), ("channel", data.channels, 0)][
+        : 1 + every_channel
+    ]:
         if empty := [label for label, ok in zip(labels, known.any(axis), strict=True) if not ok]:
             raise UserError(
                 f"{data.path}: no positions during speech in {kind} {first_few(empty)}."

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from p2a_plugin.formats.kaldi import repoint
 from p2a_plugin.formats.packed import Packed
 from p2a_plugin.formats.predictions import optional_files
 from p2a_plugin.models.locate import locate
-from p2a_plugin.models.speaker import Speaker
+from p2a_plugin.models.speakers import Speakers
 from p2a_plugin.models.spec import ModelSpec
 from p2a_plugin.pipeline import purposes
 from p2a_plugin.pipeline.model_data import ModelData
@@ -75,18 +76,19 @@ class Experiment:
     def out_of_time(self) -> bool:
         return (self.folder / "out_of_time").exists()
 
-    @property
-    def learnt_elsewhere(self) -> list[str] | None:
-        """The hashes of what a downloaded or pretrained model has learnt, or None if unknown."""
+    @cached_property
+    def learnt_elsewhere(self) -> dict[str, Any]:
+        """A downloaded or pretrained model's `credits`, and its `learnt` or None if unknown."""
         if self.recipe.download_model:
             return _learnt_by(self.recipe.download_model)
         if (file := self.folder / _PRETRAINED_ON).exists():
             return read_json(file)
-        return None if read_yaml(self.folder / "config.yaml").get("pretrained") else []
+        return {"learnt": None} if read_yaml(self.folder / "config.yaml").get("pretrained") else {}
 
     def predictions(self, name: str) -> StageOutput:
         folder, weights = self.folder / name, file_digest(self.recipe.weights)
-        sources = {"data": self.data.digest(name), "weights": weights}
+        # Before version 2, predictions held the trend and knew no speakers.
+        sources = {"data": self.data.digest(name), "weights": weights, "version": "2"}
         files = ["ema.scp", "ema.ark", "channels", "model.json"]
         files += [path.name for path in optional_files(folder)]
         return StageOutput(7, folder, files, sources, purposes.PREDICTIONS)
@@ -206,8 +208,9 @@ class Experiment:
         return read_json(self._record_file) if self._record_file.exists() else {}
 
 
-def _learnt_by(packed: Path) -> list[str] | None:
-    return Speaker.from_json(Packed.read(packed).speaker, packed).learnt
+def _learnt_by(packed: Path) -> dict[str, Any]:
+    speakers = Speakers.from_json(Packed.read(packed).speaker, packed)
+    return {"learnt": speakers.learnt, "credits": speakers.credits}
 
 
 def _free_name(stem: Path) -> Path:

@@ -12,15 +12,16 @@ from p2a_plugin.inputs.base import Input, Source
 from p2a_plugin.models.spec import ModelSpec
 from p2a_plugin.phonetics.timed_phones import speech_span
 from p2a_plugin.pipeline import purposes
-from p2a_plugin.pipeline.datasets import Datasets, Targets
+from p2a_plugin.pipeline.datasets import Datasets
 from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.stage_output import StageOutput
+from p2a_plugin.pipeline.targets import Targets
 
 
 class ModelData:
     def __init__(self, recipe: Recipe, spec: ModelSpec | None = None) -> None:
         """Without `spec`, the model is the one that the recipe's config describes."""
-        self.recipe, self.sets, self._spec = recipe, Datasets(recipe), spec
+        self.recipe, self.sets, self._spec = recipe, Datasets(recipe, self._needs_labels), spec
         self._sources: dict[str, dict[str, Source]] = {}
         self._digests: dict[tuple[str, str], str] = {}
 
@@ -31,9 +32,7 @@ class ModelData:
     @cached_property
     def targets(self) -> Targets:
         settings = self.spec.targets
-        return Targets(
-            self.sets.train, settings.drift_width if settings.drift_normalisation else None
-        )
+        return Targets(self.sets, settings.drift_width if settings.drift_normalisation else None)
 
     @property
     def training_sets(self) -> tuple[str, str]:
@@ -59,10 +58,10 @@ class ModelData:
         return self._sources[name]
 
     def dumped_sources(self, name: str) -> dict[str, Source]:
-        """Return `sources`, with those of stage 3's features that are up to date."""
+        """Return `sources`, with those of stage 3's features that are exact and up to date."""
         sources = dict(self.sources(name))
         for own in self.spec.feature_inputs:
-            if (output := self.input_dump(own, name)).is_current():
+            if not own.is_compact(sources) and (output := self.input_dump(own, name)).is_current():
                 for key, location in read_table(output.file).items():
                     read: Callable[[], Any] = partial(read_matrix, output.file, key, location)
                     old = sources[key]
@@ -121,6 +120,9 @@ class ModelData:
         for output in *outputs, self.statistics():
             if output.stage < stage:
                 output.require()
+
+    def _needs_labels(self) -> bool:
+        return self.spec.reads("labels")
 
     def _digest(self, own: Input, name: str) -> str:
         if (own.name, name) not in self._digests:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import yaml
 from espnet2.tasks.abs_task import AbsTask, scheduler_classes
 from espnet2.train.collate_fn import CommonCollateFn
 from espnet2.utils.get_default_kwargs import get_default_kwargs
@@ -61,6 +62,7 @@ class P2ATask(AbsTask):
         parser.prog, parser.usage = "p2a train", "%(prog)s --config FILE [options]"
         parser.description = __doc__
         add_options(parser, schemas())
+        parser.add_argument("--corpora", type=yaml.safe_load, help="The corpora that stage 1 joins")
         parser.add_argument("--stats_dir", help="The `train` folder that --collect_stats wrote")
         (optim,) = (action for action in parser._actions if action.dest == "optim")
         optim.choices = [*(optim.choices or ()), "scg"]

@@ -50,9 +50,16 @@ def test_through_the_recipe_it_removes_drift_and_never_sees_the_test_positions(w
     workspace.run(3, 9)
     on = workspace.json("test/scores.json")
     assert "Drift normalisation is on" in capsys.readouterr().out and on["drift_normalisation"]
-    assert on["rmse_mm"] < 0.5 * off["rmse_mm"]
+    trend = on["with_trend"]
+    assert trend["rmse_mm"] < 0.5 * off["rmse_mm"] < on["rmse_mm"]
+    assert on["baselines"] == off["baselines"]
     assert (
-        on["baselines"]["phone_mean"]["rmse_mm"] < 0.5 * off["baselines"]["phone_mean"]["rmse_mm"]
+        trend["baselines"]["phone_mean"]["rmse_mm"]
+        < 0.5 * off["baselines"]["phone_mean"]["rmse_mm"]
+    )
+    assert (
+        f"|test|model, with the trend|{trend['rmse_mm']:.3f}|"
+        in (workspace.experiment / "RESULTS.md").read_text()
     )
     workspace.run(7, 8, "--download_model", workspace.experiment / "p2a_tiny.zip")
     packed = json.loads((workspace.root / "exp/p2a_tiny/test/scores.json").read_text("utf-8"))

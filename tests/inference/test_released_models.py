@@ -20,7 +20,10 @@ def test_it_still_loads_whole_and_predicts_the_same(name):
     result = model(DEMO / "demo_010.TextGrid", DEMO / "demo_010.flac")
     np.testing.assert_allclose(result.mm[100:400:100], EXPECTED[name], atol=0.01)
     assert model.simulated and result.measures()["tongue_tip_to_palate"].mean() > 1
-    assert model.speaker.durations.mean_frames["AY"] > model.speaker.durations.mean_frames["AX"]
+    assert (
+        model.model.speakers.durations.mean_frames["AY"]
+        > model.model.speakers.durations.mean_frames["AX"]
+    )
 
 
 def test_every_class_has_one():

@@ -131,3 +131,23 @@ def test_the_deviation_is_that_of_noise_which_audio_cannot_reveal(workspace):
     )
     np.testing.assert_allclose(std.mean(0), noise_mm, rtol=0.15)
     assert workspace.json("test/scores.json")["within_1_std"] == pytest.approx(0.68, abs=0.06)
+
+
+def test_a_long_set_is_dumped_in_a_byte_a_value_and_scored_exactly(
+    workspace, encoders, monkeypatch
+):
+    encoder = {"name": str(encoders / "whisper"), "layers": [1, 2]}
+    workspace.use("tuning/train_audio_best.yaml", frontend_conf=encoder, max_epoch=1).run(1, 3)
+    (exact,) = workspace.root.glob("dump/train/*/feats.scp")
+    monkeypatch.setattr("p2a_plugin.inputs.speech._LONGEST_EXACT_DUMP", 0)
+    workspace.run(3, 9, "--dumpdir", workspace.root / "small")
+    (compact,) = workspace.root.glob("small/train/*/feats.scp")
+    assert (
+        compact.with_suffix(".ark").stat().st_size < 0.27 * exact.with_suffix(".ark").stat().st_size
+    )
+    ours, theirs = (kaldiio.load_scp(str(scp))["u00"] for scp in (compact, exact))
+    np.testing.assert_allclose(ours, theirs, atol=np.ptp(theirs) / 500)
+    staged = kaldiio.load_scp(str(workspace.experiment / "valid/ema.scp"))["u12"]
+    files = (workspace.corpus / f"u12.{suffix}" for suffix in ("TextGrid", "wav"))
+    direct = Articulator.from_pretrained(workspace.packed)(*files).mm
+    np.testing.assert_allclose(staged, direct[: len(staged)], atol=1e-4)

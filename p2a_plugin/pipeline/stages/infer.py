@@ -2,21 +2,16 @@
 
 import logging
 
-import numpy as np
-
 from p2a_plugin.core.files import write_json
 from p2a_plugin.core.ownership import claim_folder, is_ours
-from p2a_plugin.core.progress import progress
-from p2a_plugin.core.records import SILENCE, Prediction
+from p2a_plugin.core.records import SILENCE
 from p2a_plugin.formats.predictions import write_predictions
-from p2a_plugin.inference.predict import BATCH_FRAMES, predict
 from p2a_plugin.inputs.phones import Phones
-from p2a_plugin.inputs.speech import Speech
 from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.phonetics.timed_phones import phone_set, unseen_phones_note
 from p2a_plugin.pipeline.experiment import REPORTS, Experiment
 from p2a_plugin.pipeline.hardware import require_gpus, using_cores
-from p2a_plugin.pipeline.model_data import ModelData
+from p2a_plugin.pipeline.prediction import load_model, model_facts, predict_set
 from p2a_plugin.pipeline.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -24,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def run(recipe: Recipe) -> None:
     experiment, batch_frames = Experiment.trained(recipe), recipe.batch_frames
-    model = load_model(recipe)
+    model = load_model(experiment)
     claim_folder(experiment.folder, recipe.purpose, "--tag")
     if recipe.gpu_inference:
         require_gpus(1, "--gpu_inference true")
@@ -32,36 +27,6 @@ def run(recipe: Recipe) -> None:
     with using_cores(recipe.inference_nj):
         for name in recipe.test_sets:
             _write_set(experiment, name, model, batch_frames)
-
-
-def load_model(recipe: Recipe) -> TrainedModel:
-    if recipe.download_model:
-        return TrainedModel.from_packed(recipe.download_model, recipe.network)
-    named = recipe.config.spec.network.model if recipe.config_named else recipe.network
-    return TrainedModel.from_files(recipe.experiment_dir / "config.yaml", recipe.weights, named)
-
-
-def predict_set(
-    data: ModelData,
-    name: str,
-    model: TrainedModel,
-    batch_frames: int = BATCH_FRAMES,
-    variants: bool = True,
-) -> dict[str, Prediction[np.ndarray]]:
-    sources, speech = data.dumped_sources(name), model.spec.input(Speech)
-    if speech and model.speaker and model.speaker.levels_db:
-        # A model from elsewhere may have learnt from recordings at another level.
-        sources = {key: model.speaker.hear(speech, source)[0] for key, source in sources.items()}
-    predictions = predict(
-        model, [*sources.values()], batch_frames, data.recipe.inference_nj, variants
-    )
-    by_name = dict(zip(sources, progress(predictions, name, len(sources)), strict=True))
-    if drift := data.targets.drift:
-        for utterance in data.sets[name].utterances:
-            known = dict(zip(data.sets[name].channels, drift.offset(utterance), strict=True))
-            for mm in by_name[utterance.name].ema, *by_name[utterance.name].variants.values():
-                mm += [known.get(channel, 0) for channel in model.spec.channels]
-    return by_name
 
 
 def _write_set(experiment: Experiment, name: str, model: TrainedModel, batch_frames: int) -> None:
@@ -83,6 +48,7 @@ def _write_set(experiment: Experiment, name: str, model: TrainedModel, batch_fra
         "model": spec.network.model,
         "simulated": spec.targets.simulated,
         "unseen_phones": unseen,
+        **model_facts(experiment.data, name, model),
         "std": first.std is not None,
         "variants": list(first.variants),
         "choices": {

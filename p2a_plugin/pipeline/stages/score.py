@@ -3,28 +3,23 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 
-import numpy as np
-
-from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.errors import first_few
 from p2a_plugin.core.files import read_json, write_json, write_text
-from p2a_plugin.core.records import Prediction, column_numbers
-from p2a_plugin.corpora.origin import Origin, is_simulated
+from p2a_plugin.corpora.origin import is_simulated
 from p2a_plugin.corpora.overlap import count_overlap
-from p2a_plugin.evaluation.baselines import Baselines
-from p2a_plugin.evaluation.closures import Phonetics
 from p2a_plugin.evaluation.metrics import offset_note
+from p2a_plugin.evaluation.over_speakers import mean_scores
 from p2a_plugin.evaluation.published import published_for
-from p2a_plugin.evaluation.results import Results, SetResult, score_set
+from p2a_plugin.evaluation.results import Results, SetScores
 from p2a_plugin.evaluation.tables import results_markdown, terminal_text
-from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder, read_positions
-from p2a_plugin.formats.predictions import STD_TABLE, VARIANT_TABLE
+from p2a_plugin.formats.data_folder import LSF_TABLE
+from p2a_plugin.formats.predictions import read_predictions
 from p2a_plugin.pages.report import report_html
-from p2a_plugin.phonetics.timed_phones import speech_span, unseen_phones_note
-from p2a_plugin.pipeline.datasets import trimmed
+from p2a_plugin.phonetics.timed_phones import unseen_phones_note
 from p2a_plugin.pipeline.experiment import Experiment
 from p2a_plugin.pipeline.recipe import Recipe
+from p2a_plugin.pipeline.scoring import speakers_predictions, with_scores
 
 log = logging.getLogger(__name__)
 
@@ -49,16 +44,11 @@ def run(recipe: Recipe) -> None:
 
 
 def scored(experiment: Experiment) -> Results:
-    recipe, model_data = experiment.recipe, experiment.data
-    baselines = Baselines.fit(
-        trimmed(model_data.sets.train), trimmed(model_data.sets.valid), model_data.targets.drift
-    )
+    recipe, data, origin = experiment.recipe, experiment.data, experiment.data.sets.origin
     weights = (recipe.weights if recipe.download_model else recipe.weights.resolve()).name
-    phonetics = Phonetics.fit(model_data.sets.train)
-    sets = [_score(experiment, name, baselines, phonetics, weights) for name in recipe.test_sets]
+    sets = [_score(experiment, name, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
-    origin = Origin.read(model_data.sets.train.path)
-    paper = sets[0].scores["model"], "speech" if model_data.spec.feature_inputs else "phones"
+    paper = data.spec.network.model, "speech" if data.spec.feature_inputs else "phones"
     return Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
@@ -67,105 +57,90 @@ def scored(experiment: Experiment) -> Results:
         weights=weights,
         sets=sets,
         history=[] if recipe.download_model else experiment.history,
-        notes=[_SIMULATED] * simulated + list(_caveats(experiment, sets)),
+        notes=[_SIMULATED] * simulated
+        + [*_training_notes(experiment), *(n for own in sets for n in _set_notes(experiment, own))],
     )
 
 
-def _score(
-    experiment: Experiment, name: str, baselines: Baselines, phonetics: Phonetics, weights: str
-) -> SetResult:
-    model_data = experiment.data
-    data, output = model_data.sets[name], experiment.predictions(name)
+def _score(experiment: Experiment, name: str, weights: str) -> SetScores:
+    data, output = experiment.data, experiment.predictions(name)
     output.require()
-    model = read_json(output.folder / "model.json")
-
-    def read(table: str) -> list[np.ndarray]:
-        return _between_silences(data, output.folder, table)
-
-    predicted = Prediction(
-        read("ema.scp"),
-        read(STD_TABLE) if model["std"] else None,
-        {variant: read(VARIANT_TABLE.format(variant)) for variant in model["variants"]},
-    )
-    utterances = trimmed(data)
-    scores = score_set(data.channels, utterances, predicted, baselines) | {
+    model, sets = read_json(output.folder / "model.json"), data.sets
+    predicted = read_predictions(output.folder, sets[name], model["std"], model["variants"])
+    speakers = [
+        with_scores(data, own) for own in speakers_predictions(data, name, predicted, model)
+    ]
+    learnt = experiment.learnt_elsewhere.get("learnt", [])
+    training = [] if data.recipe.download_model else [sets.train]
+    overlap = asdict(count_overlap(training, sets[name], learnt or ()))
+    scores = mean_scores([own.scores for own in speakers]) | {
+        "speakers": {own.speaker: own.scores for own in speakers},
         "model": model["model"],
-        "simulated": model["simulated"] or is_simulated(data.path),
+        "simulated": model["simulated"] or is_simulated(sets[name].path),
         "weights": weights,
         "unseen_phones": model["unseen_phones"],
         "choices": model["choices"],
-        "drift_normalisation": model_data.targets.drift is not None,
+        "drift_normalisation": data.targets.drift is not None,
+        "shared_with_training": overlap | {"complete": learnt is not None},
     }
-    training, elsewhere = [model_data.sets.train], experiment.learnt_elsewhere
-    overlap = count_overlap(
-        [] if model_data.recipe.download_model else training, data, elsewhere or ()
-    )
-    scores["shared_with_training"] = asdict(overlap) | {"complete": elsewhere is not None}
-    scores |= phonetics.scores(utterances, predicted.ema)
-    if model_data.sets.durations and not (data.unlabelled or model_data.recipe.download_model):
-        labels, durations = [each.labels for each in data.utterances], model_data.sets.durations
-        scores["durations"] = {
-            "rmse_ms": durations.rmse_ms(labels),
-            "phone_mean_rmse_ms": durations.without_context().rmse_ms(labels),
-        }
-    return SetResult(name, data.channels, utterances, predicted.ema, predicted.std, scores)
+    return SetScores(name, scores, speakers)
 
 
-def _between_silences(data: DataFolder, folder: Path, table: str) -> list[np.ndarray]:
-    channels, matrices = read_positions(folder, table)
-    columns = column_numbers(channels, data.channels, folder / "channels")
-    predictions = []
-    for each in data.utterances:
-        mm = matrices.get(each.name)
-        if mm is None or len(mm) != len(each.ema) or np.isnan(mm).any():
-            raise UserError(f"{folder / table}: no whole prediction for {each.name}.")
-        predictions.append(mm[speech_span(each.labels)[1], columns])
-    return predictions
-
-
-def _caveats(experiment: Experiment, sets: list[SetResult]) -> Iterator[str]:
-    recipe, model_data = experiment.recipe, experiment.data
-    if (model_data.sets.train.path / LSF_TABLE).exists():
+def _training_notes(experiment: Experiment) -> Iterator[str]:
+    data, epochs = experiment.data, len(experiment.history)
+    if (data.sets.train.path / LSF_TABLE).exists():
         yield _SMOOTHED
-    elif unlabelled := [
-        each for result in sets for each in model_data.sets[result.name].unlabelled
-    ]:
-        yield f"{len(unlabelled)} utterance(s) have no labels, so their outer silence is scored."
-    if model_data.targets.drift:
+    if data.targets.drift:
         yield (
-            "Drift normalisation is on: the model and the baselines are given the trend of "
-            f"the neighbouring training utterances (width {model_data.spec.targets.drift_width:g})."
+            'Drift normalisation is on. The rows "with the trend" also know the trend of the '
+            f"neighbouring training utterances (width {data.spec.targets.drift_width:g}), which "
+            "the packed model does not."
         )
-    elif (speakers := len({each.speaker for each in model_data.sets.train.utterances})) > 1:
-        yield (
-            f"{speakers} speakers share one mean position, so the errors include their different "
-            "anatomy. `drift_normalisation: true` gives each speaker its own."
-        )
-    if experiment.learnt_elsewhere is None:
+    if experiment.learnt_elsewhere.get("learnt", []) is None:
         yield "The packed model has no record of what it learnt, which may include these sets."
-    if recipe.download_model:
+    if experiment.recipe.download_model:
         yield "The model was trained elsewhere."
     elif not experiment.finished():
-        yield f"Training stopped unfinished after epoch {len(experiment.history)}."
+        yield f"Training stopped unfinished after epoch {epochs}."
     elif experiment.out_of_time:
-        yield f"Training reached max_minutes, unfinished, after epoch {len(experiment.history)}."
+        yield f"Training reached max_minutes, unfinished, after epoch {epochs}."
     elif active := experiment.history[-1].get("active_networks"):
         yield f"Training reached max_epoch with {active:.0f} network(s) not yet stopped."
-    closures = (each for result in sets for each in result.scores["closures"].items())
-    if loose := sorted({place for place, figures in closures if figures["frames_closed"] > 0.5}):
+
+
+def _set_notes(experiment: Experiment, result: SetScores) -> Iterator[str]:
+    name, scores, data = result.name, result.scores, experiment.data
+    shared = scores["shared_with_training"]
+    sentences = "an unknown number" if shared["sentence"] is None else shared["sentence"]
+    yield (
+        f"{name}: of {scores['utterances']} utterances, {shared['content']} are recordings that "
+        f"the model has learnt, and {sentences} repeat a sentence that it has learnt."
+    )
+    if (count := len(data.sets[name].unlabelled)) and not (
+        data.sets[name].path / LSF_TABLE
+    ).exists():
+        yield f"{name}: {count} utterance(s) have no labels, so their outer silence is scored."
+    for source in sorted(
+        {own.scores["scaled_by"] for own in result.speakers if own.scores["unseen"]}
+    ):
+        unseen = (own.speaker for own in result.speakers if own.scores.get("scaled_by") == source)
         yield (
-            f"Most frames of any phone count as a closure of the {' and the '.join(loose)}, "
-            "so those closures say little."
+            f"{name}: the model does not know {first_few(unseen)}. Its predictions were given each "
+            f"speaker's mean and standard deviation in the set {source}, and the baseline is that "
+            "mean." + " That is the scored set itself, so the RMSE is too good." * (source == name)
         )
-    for result in sets:
-        shared = result.scores["shared_with_training"]
-        sentences = "an unknown number" if shared["sentence"] is None else shared["sentence"]
-        yield (
-            f"{result.name}: of {len(result.utterances)} utterances, {shared['content']} are "
-            f"recordings that the model has learnt, and {sentences} repeat a sentence that it has."
-        )
-        if note := offset_note(result.utterances, result.predictions):
-            yield f"{result.name}: {note}"
-        if result.scores["unseen_phones"]:
-            has_features = "features" in model_data.spec.as_config()["phone_inputs"]
-            yield unseen_phones_note(result.name, result.scores["unseen_phones"], has_features)
+    for place in scores["closures"]:
+        closures = ((own.speaker, own.scores["closures"].get(place)) for own in result.speakers)
+        if loose := [
+            who for who, figures in closures if figures and figures["frames_closed"] > 0.5
+        ]:
+            yield (
+                f"{name}: the coils do not show closures of the {place} for {first_few(loose)}, "
+                "since most frames of any phone come as near."
+            )
+    for own in result.speakers:
+        if note := offset_note(own.utterances, own.predicted.ema):
+            yield f"{name}, {own.speaker}: {note}"
+    if scores["unseen_phones"]:
+        has_features = "features" in data.spec.as_config()["phone_inputs"]
+        yield unseen_phones_note(name, scores["unseen_phones"], has_features)

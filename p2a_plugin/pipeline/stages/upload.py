@@ -8,8 +8,8 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.hub import commit_files, open_repository
 from p2a_plugin.pages.model_card import LICENCES, model_card
 from p2a_plugin.pipeline.experiment import Experiment
+from p2a_plugin.pipeline.prediction import load_model
 from p2a_plugin.pipeline.recipe import Recipe
-from p2a_plugin.pipeline.stages.pack import packed_model
 from p2a_plugin.pipeline.stages.score import scored
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def run(recipe: Recipe) -> None:
         raise UserError("You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN.")
     experiment = Experiment.trained(recipe)
     # Packed and scored anew, so that the card and the weights cannot be of different runs.
-    packed, results = packed_model(experiment), scored(experiment)
+    packed, results = load_model(experiment).packed(), scored(experiment)
     origin = experiment.data.sets.origin
     licence = recipe.corpus_licence or LICENCES.get(origin.corpus if origin else "")
     if recipe.hf_public and not licence:

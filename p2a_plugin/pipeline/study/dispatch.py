@@ -15,9 +15,11 @@ from p2a_plugin.core.ownership import claim_folder
 from p2a_plugin.core.processes import started
 from p2a_plugin.core.threads import cores
 from p2a_plugin.pipeline.cluster import with_resources
+from p2a_plugin.pipeline.datasets import Datasets
 from p2a_plugin.pipeline.experiment import exclusively
 from p2a_plugin.pipeline.hardware import require_gpus
 from p2a_plugin.pipeline.recipe import Recipe
+from p2a_plugin.pipeline.study.folds import fold_speakers
 from p2a_plugin.pipeline.study.layout import Layout
 from p2a_plugin.pipeline.study.plan import Run, Study
 from p2a_plugin.pipeline.study.prepare import Work, prepare
@@ -38,7 +40,10 @@ def dispatch(recipe: Recipe, worker: Sequence[str]) -> None:
             "A study takes no --train_args, --download_model or --num_nodes. Put settings in its "
             "file, and spread it with cmd.sh and --nj."
         )
-    study, layout = Study.read(recipe.study), Layout(recipe)
+    study, layout = (
+        Study.read(recipe.study, lambda: len(fold_speakers(Datasets(recipe)))),
+        Layout(recipe),
+    )
     runs = study.runs()
     systems, folds = (
         len({run.system for run in runs}),
@@ -49,7 +54,7 @@ def dispatch(recipe: Recipe, worker: Sequence[str]) -> None:
         require_gpus(layout.base.ngpu, f"--ngpu {layout.base.ngpu}")
     with exclusively(layout.base):
         claim_folder(layout.folder, recipe.purpose, "--tag")
-        work = prepare(layout, runs, study.folds)
+        work = prepare(layout, runs, study)
         log.info("%d are left to train", len(work))
         if work:
             _train(layout, work, worker)

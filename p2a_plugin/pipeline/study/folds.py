@@ -1,4 +1,4 @@
-"""Cross-validation by sentence, within the training and validation sets."""
+"""Cross-validation by sentence or by speaker, within the training and validation sets."""
 
 import hashlib
 import logging
@@ -11,6 +11,7 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import write_text
 from p2a_plugin.core.ownership import remove
 from p2a_plugin.core.records import Utterance
+from p2a_plugin.corpora.mouth_scale import speaker_name
 from p2a_plugin.corpora.origin import is_simulated
 from p2a_plugin.corpora.overlap import SENTENCE_TABLE, content_key, reading
 from p2a_plugin.corpora.preparation import START_TABLE
@@ -18,6 +19,7 @@ from p2a_plugin.corpora.sentences import sentence_keys
 from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder
 from p2a_plugin.formats.kaldi import read_locations, read_optional_table, write_table
 from p2a_plugin.formats.simulated import MARK
+from p2a_plugin.pipeline.datasets import CALIBRATION, Datasets
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +35,9 @@ def sentences(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
     return sorted(groups.values(), key=lambda own: hashlib.sha256(own[0].name.encode()).digest())
 
 
-def write_folds(pool: Sequence[DataFolder], folders: Sequence[Path]) -> None:
-    """In each folder, data folders `test` (its fold), and `valid` and `train` from the rest."""
+def write_folds(sets: Datasets, folders: Sequence[Path]) -> None:
+    """Write in each folder its fold as the set `test`, and the rest as `valid` and `train`."""
+    pool = sets.train, sets.valid
     if any(data.unlabelled for data in pool):
         log.warning("Without labels, readings of one sentence may fall into different folds.")
     groups, count = sentences([each for data in pool for each in data.utterances]), len(folders)
@@ -45,10 +48,32 @@ def write_folds(pool: Sequence[DataFolder], folders: Sequence[Path]) -> None:
         held = {id(each) for each in groups[number::count]}
         rest = [each for each in turned if id(each) not in held]
         valid = max(1, round(_VALID_SHARE * len(rest)))
-        sets = {"test": groups[number::count], "valid": rest[:valid], "train": rest[valid:]}
-        for name, own in sets.items():
+        parts = {"test": groups[number::count], "valid": rest[:valid], "train": rest[valid:]}
+        for name, own in parts.items():
             members = sorted((each for group in own for each in group), key=lambda each: each.name)
             _write(DataFolder(folder / name, pool[0].channels, tuple(members)), pool)
+
+
+def fold_speakers(sets: Datasets) -> list[str]:
+    """Return the speakers who can be held out: those with training and validation utterances."""
+    train, valid = (sets.speakers(name) for name in (sets.recipe.train_set, sets.recipe.valid_set))
+    if len(speakers := [name for name in train if name in valid]) < 2:
+        raise UserError(
+            f"`folds: speakers` needs two speakers in both {sets.train.path} and {sets.valid.path}."
+        )
+    return speakers
+
+
+def write_speaker_folds(sets: Datasets, folders: Sequence[Path]) -> None:
+    """Hold out one speaker in each folder. They are tested on sentences that training lacks."""
+    pool = sets.train, sets.valid
+    for speaker, folder in zip(fold_speakers(sets), folders, strict=True):
+        for whole, others, own in (sets.train, "train", CALIBRATION), (sets.valid, "valid", "test"):
+            for name in others, own:
+                members = (
+                    u for u in whole.utterances if (speaker_name(u) == speaker) == (name == own)
+                )
+                _write(DataFolder(folder / name, whole.channels, tuple(members)), pool)
 
 
 def _write(data: DataFolder, pool: Sequence[DataFolder]) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -52,9 +52,11 @@ class Study:
     grid: dict[str, list[Any]]
     seeds: int
     folds: int | None
+    # Whether each fold is a speaker.
+    by_speaker: bool = False
 
     @classmethod
-    def read(cls, path: Path) -> "Study":
+    def read(cls, path: Path, count_speakers: Callable[[], int] = int) -> "Study":
         given = read_yaml(path)
         if unknown := [str(key) for key in given if key not in _KEYS]:
             raise UserError(f"{path}: no such key as {unknown[0]}. It takes {', '.join(_KEYS)}.")
@@ -68,6 +70,8 @@ class Study:
         if "seed" in grid:
             raise UserError(f"{path}: give a number of seeds as `seeds: N`, and not in the grid.")
         seeds, folds = given.get("seeds", 1), given.get("folds")
+        if by_speaker := folds == "speakers":
+            folds = count_speakers()
         for key, count, least in ("seeds", seeds, 1), ("folds", 2 if folds is None else folds, 2):
             if type(count) is not int or count < least:
                 raise UserError(
@@ -76,7 +80,7 @@ class Study:
         if (count := math.prod(map(len, grid.values())) * seeds * (folds or 1)) > _MOST_RUNS:
             raise UserError(f"{path}: asks for {count} runs. The limit is {_MOST_RUNS}.")
         base = {"config": given["config"]} if "config" in given else {}
-        return cls(path, base | settings, grid, seeds, folds)
+        return cls(path, base | settings, grid, seeds, folds, by_speaker)
 
     def runs(self) -> list[Run]:
         """Seed by seed, so that a study which is stopped early has covered its whole grid."""

@@ -17,15 +17,15 @@ from p2a_plugin.models.spec import Targets
 from p2a_plugin.pipeline.datasets import Datasets
 from p2a_plugin.pipeline.model_data import ModelData
 from p2a_plugin.pipeline.stages import dump, stats, tokens
-from p2a_plugin.pipeline.study.folds import write_folds
+from p2a_plugin.pipeline.study.folds import write_folds, write_speaker_folds
 from p2a_plugin.pipeline.study.layout import Layout
-from p2a_plugin.pipeline.study.plan import Run
+from p2a_plugin.pipeline.study.plan import Run, Study
 
 # Each run with a digest of all that its result follows from.
 type Work = list[tuple[Run, str]]
 
 
-def prepare(layout: Layout, runs: Sequence[Run], folds: int | None) -> Work:
+def prepare(layout: Layout, runs: Sequence[Run], study: Study) -> Work:
     """Return the runs that lack a result of the present data and config, with inputs ready."""
     alike = defaultdict(list)
     schemas: list[type[Schema]] = [Targets, *INPUTS]
@@ -35,11 +35,9 @@ def prepare(layout: Layout, runs: Sequence[Run], folds: int | None) -> Work:
         if not file.exists() or file.read_text() != text:
             write_text(file, text)
         alike[json.dumps([run.config.get(key) for key in keys]), run.fold].append(run)
-    if folds:
-        whole = Datasets(layout.base)
-        write_folds(
-            [whole.train, whole.valid], [layout.fold_dir(n + 1) / "data" for n in range(folds)]
-        )
+    if study.folds:
+        folders = [layout.fold_dir(number + 1) / "data" for number in range(study.folds)]
+        (write_speaker_folds if study.by_speaker else write_folds)(Datasets(layout.base), folders)
     work: dict[tuple[str, int | None], tuple[Run, str]] = {}
     for own in alike.values():
         try:

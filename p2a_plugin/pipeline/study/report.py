@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from p2a_plugin.core.files import read_json, write_text
+from p2a_plugin.core.means import known_mean
 from p2a_plugin.core.ownership import remove
 from p2a_plugin.corpora.origin import Origin, is_simulated
 from p2a_plugin.evaluation.tables import Table, figure, markdown
@@ -43,12 +44,18 @@ def write_report(study: Study, layout: Layout, runs: Sequence[Run]) -> None:
     title = f"{study.path.stem} on {origin.title if origin else 'hand-made data'}"
     title += " (simulated)" * simulated
     table, notes = _summary(study, systems, title)
+    if study.by_speaker:
+        notes.append(
+            "Each speaker is held out in turn, and scored on their validation sentences. The "
+            "predictions are given their mean and standard deviation in their training sentences."
+        )
     if failed := sum(result is None for _, result in results):
         notes.append(f"{failed} run(s) failed, and their seeds are left out.")
-    print("", table.as_text(), "", *notes, "", sep="\n", flush=True)
+    tables = [table, *_speaker_tables(systems)]
+    print("", *(f"{own.as_text()}\n" for own in tables), *notes, "", sep="\n", flush=True)
     write_text(
         layout.folder / "RESULTS.md",
-        "\n\n".join([table.as_markdown(), *map(markdown, notes)]) + "\n",
+        "\n\n".join([*(own.as_markdown() for own in tables), *map(markdown, notes)]) + "\n",
     )
 
     last = next(reversed(study.grid.values()), [])
@@ -121,6 +128,16 @@ def _summary(study: Study, systems: Sequence[System], title: str) -> tuple[Table
         "utterances.",
     ]
     return Table(title, header, rows), notes
+
+
+def _speaker_tables(systems: Sequence[System]) -> list[Table]:
+    rows = [
+        [system.title, speaker, figure(float(np.median(known_mean(mm.T))))]
+        for system in systems
+        for speaker, mm in zip(system.by_speaker, system.speaker_mm, strict=True)
+    ]
+    table = Table("By speaker", ["system", "speaker", "median RMSE (mm)"], rows, name_columns=2)
+    return [table] * (len(rows) > len(systems))
 
 
 def _scored(study: Study) -> str:

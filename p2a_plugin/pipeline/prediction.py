@@ -1,0 +1,73 @@
+"""Predicting a data folder exactly as the packed model does, each speaker in their own mouth."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from p2a_plugin.core.means import known_mean
+from p2a_plugin.core.progress import progress
+from p2a_plugin.core.records import Prediction, column_numbers
+from p2a_plugin.inference.predict import BATCH_FRAMES, predict
+from p2a_plugin.inputs.speech import Speech
+from p2a_plugin.models.trained import TrainedModel
+from p2a_plugin.pipeline.experiment import Experiment
+from p2a_plugin.pipeline.model_data import ModelData
+from p2a_plugin.pipeline.speakers import fit_speakers
+
+
+def load_model(experiment: Experiment) -> TrainedModel:
+    recipe = experiment.recipe
+    if recipe.download_model:
+        return TrainedModel.from_packed(recipe.download_model, recipe.network)
+    named = recipe.config.spec.network.model if recipe.config_named else recipe.network
+    model = TrainedModel.from_files(experiment.folder / "config.yaml", recipe.weights, named)
+    return replace(model, speakers=fit_speakers(experiment))
+
+
+def known_speakers(data: ModelData, name: str, model: TrainedModel) -> dict[str, str | None]:
+    """Return the model's name for each speaker of a set that it knows. None is its only speaker."""
+    assert model.speakers is not None
+    named, known = model.speakers.speakers, dict[str, str | None]()
+    for speaker in data.sets.speakers(name):
+        if not data.recipe.download_model:
+            known |= {speaker: speaker} if speaker in named else {}
+        elif speaker in named or len(named) <= 1:
+            # Folders get renamed and names recur between labs, so the mouth must also fit.
+            candidate = speaker if speaker in named else None
+            theirs = model.as_speaker(candidate).spec.normaliser
+            columns = column_numbers(
+                model.spec.channels, data.sets.train.channels, data.recipe.weights
+            )
+            distance = np.abs(data.targets.scale(speaker, name).mean - theirs.mean[columns])
+            known |= {speaker: candidate} if known_mean(distance / theirs.std[columns]) < 1 else {}
+    return known
+
+
+def predict_set(
+    data: ModelData,
+    name: str,
+    model: TrainedModel,
+    batch_frames: int = BATCH_FRAMES,
+    variants: bool = True,
+) -> dict[str, Prediction[np.ndarray]]:
+    """Return predictions by id. A speaker whom the model lacks gets its average mouth."""
+    assert model.speakers is not None
+    sources, known = data.dumped_sources(name), known_speakers(data, name, model)
+    found: dict[str, Prediction[np.ndarray]] = {}
+    speech = model.spec.input(Speech) or Speech()
+    for speaker, utterances in data.sets.speakers(name).items():
+        own = [sources[utterance.name] for utterance in utterances]
+        if model.speakers.levels_db:
+            own = [model.speakers.hear(speech, source)[0] for source in own]
+        own = [replace(n, entries={**n.entries, "speaker": known.get(speaker) or ""}) for n in own]
+        mouth, jobs = model.as_speaker(known.get(speaker)), data.recipe.inference_nj
+        predicted = progress(predict(mouth, own, batch_frames, jobs, variants), name, len(own))
+        found |= {u.name: mm for u, mm in zip(utterances, predicted, strict=True)}
+    return {key: found[key] for key in sources}
+
+
+def model_facts(data: ModelData, name: str, model: TrainedModel) -> dict[str, Any]:
+    """Return what scoring needs to know of the mouths that `predict_set` has used."""
+    targets = model.spec.targets.model_dump(include={"channels", "ema_mean", "ema_std"})
+    return targets | {"known_speakers": list(known_speakers(data, name, model))}

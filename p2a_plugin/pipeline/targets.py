@@ -1,0 +1,69 @@
+"""What a model learns from a set: the positions during speech, in the average speaker's mouth."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from p2a_plugin.core.normaliser import Normaliser
+from p2a_plugin.core.records import Utterance
+from p2a_plugin.corpora.drift import Drift
+from p2a_plugin.corpora.mouth_scale import (
+    average_scale,
+    by_speaker,
+    rescaled,
+    scale_of,
+    speaker_name,
+)
+from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.phonetics.timed_phones import trim_silence
+from p2a_plugin.pipeline.datasets import Datasets, trimmed
+
+
+class Targets:
+    def __init__(self, sets: Datasets, drift_width: float | None) -> None:
+        self._sets, self._scales = sets, dict[tuple[str, str], Normaliser]()
+        self.drift = Drift(trimmed(sets.train), drift_width) if drift_width else None
+        # The dumps and statistics of these targets lie in folders of this name.
+        self.name = f"drift{drift_width:g}" if drift_width else ""
+        self.speakers = list(sets.speakers(sets.recipe.train_set))
+
+    def of(self, data: DataFolder) -> Iterator[Utterance]:
+        """Yield each utterance's speech, less any drift, and moved to the average mouth."""
+        average = self.average() if self._moves(data) else None
+        for utterance in map(self.own_speech, data.utterances):
+            if average:
+                own = self.scale(speaker_name(utterance), data.path.name)
+                utterance = replace(utterance, ema=rescaled(utterance.ema, own, average))
+            yield utterance
+
+    def own_speech(self, utterance: Utterance) -> Utterance:
+        """Return the speech less any drift, in the speaker's own mouth."""
+        return self.drift.remove(trim_silence(utterance)) if self.drift else trim_silence(utterance)
+
+    def scale(self, speaker: str, set_name: str) -> Normaliser:
+        """Return a speaker's mean and standard deviation, for use on their utterances in a set."""
+        key = speaker, self._sets.describing(speaker, set_name)
+        if key not in self._scales:
+            self._scales[key] = scale_of(map(self.own_speech, self._sets.speakers(key[1])[speaker]))
+        return self._scales[key]
+
+    def average(self) -> Normaliser:
+        train = self._sets.recipe.train_set
+        scales = [self.scale(speaker, train) for speaker in self.speakers]
+        return average_scale(scales, self._sets.train.channels)
+
+    def digest(self, data: DataFolder) -> str:
+        """Return a digest of the set's own, and of all that `of` does to it."""
+        parts = [self.drift.offset(u) for u in data.utterances] if self.drift else []
+        if self._moves(data):
+            scales = [self.scale(speaker_name(u), data.path.name) for u in data.utterances]
+            # Rounded, since the last bits of a sum differ between processors.
+            parts += [np.round([n.mean, n.std], 3) for n in (self.average(), *scales)]
+        content = b"".join(part.tobytes() for part in parts)
+        return data.digest + (hashlib.sha256(content).hexdigest() if parts else "")
+
+    def _moves(self, data: DataFolder) -> bool:
+        """One speaker is their own average, and their positions stay as they are."""
+        return len({*self.speakers, *by_speaker(data.utterances)}) > 1
