@@ -13,7 +13,7 @@ from p2a_plugin.corpora import folder
 from p2a_plugin.corpora.clock import starts_with_ema
 from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.corpora.dead_coils import checked_positions
-from p2a_plugin.corpora.loading import load_all
+from p2a_plugin.corpora.loading import all_channels, load_all
 from p2a_plugin.corpora.preparation import START_TABLE, combine
 from p2a_plugin.corpora.resample import resample
 from p2a_plugin.formats.data_folder import DataFolder
@@ -98,7 +98,7 @@ def _recordings(
     if not loaded:
         raise UserError(f"{path}: no recordings are left.")
     if not measured:
-        channels = loaded[0].channels
+        channels = all_channels(loaded)
         return DataFolder(path, channels, tuple(take.ordered(channels) for take in loaded))
     data, faults = combine(loaded, path)
     if faults:

@@ -7,6 +7,8 @@ from pathlib import Path
 from p2a_plugin.core.records import Segment, Track
 
 SETS = ("train", "valid", "test")
+# With test speakers: their utterances outside the test set, and the other speakers' test set.
+CALIBRATION, TEST_SEEN = SPEAKER_SETS = "calibration", "test_seen"
 
 # An id, and a message that names the file and the cause. Leaving the id out ends the problem.
 type Problem = tuple[str, str]
@@ -35,6 +37,8 @@ class Recording:
     lsf: Path | None = None
     # One word that all readings of its sentence share. Without it, their phones tell.
     sentence: str | None = None
+    # How it was spoken: an emotion, a rate or a day.
+    condition: str | None = None
 
 
 @dataclass(frozen=True)

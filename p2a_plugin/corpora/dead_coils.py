@@ -72,11 +72,17 @@ def without_dead_coils(
         for coil in changed.union((frozen or {}).get(utterance.name, ())):
             dead_in[coil].append(utterance.name)
     kept = list(data.channels)
+    speakers = {utterance.name: utterance.speaker for utterance in utterances}
     for coil, names in sorted(dead_in.items()):
         if all(np.isnan(utterance.ema[:, columns[coil]]).all() for utterance in utterances):
             log.warning("%s: the coil %s never moves, and is left out.", data.path, coil)
             kept = [channel for channel in kept if coil_of(channel) != coil]
-        else:
+            continue
+        alive = {u.speaker for u in utterances if not np.isnan(u.ema[:, columns[coil]]).all()}
+        if lacking := sorted({speakers[name] for name in names} - alive):
+            message = "%s: the coil %s never moves for %s, and is left out there."
+            log.warning(message, data.path, coil, first_few(lacking))
+        if names := [name for name in names if speakers[name] in alive]:
             message = "%s: the coil %s is dead, stuck or at (0, 0) in %s. That is a drop-out."
             log.warning(message, data.path, coil, first_few(names))
     if not kept:

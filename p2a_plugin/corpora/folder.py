@@ -17,12 +17,14 @@ from p2a_plugin.core.records import SILENCE, Segment, Track
 from p2a_plugin.corpora import listing
 from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions, Recording
 from p2a_plugin.corpora.description import FILE_NAME, Description
+from p2a_plugin.corpora.id_tables import read_id_table
 from p2a_plugin.corpora.listing import by_id, utterance_id
 from p2a_plugin.corpora.sensors import SensorReader
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.simulated import is_marked
 
+_TABLES = "speakers", "conditions"
 _FIELDS = {
     "{id}": "(?P<id>[^/]+)",
     "{speaker}": "(?P<speaker>[^/]+?)",
@@ -48,16 +50,20 @@ def find(options: CorpusOptions) -> Corpus:
             f"{root}: no EMA files (.csv, .ema, .pos, .tsv, .mat or .npy). If they are in "
             f"folders below it, give their pattern in {FILE_NAME}."
         )
+    tables = _tables(files)
+    named, conditions = (
+        read_id_table(tables[name], ema) if name in tables else {} for name in _TABLES
+    )
+    speaker_of.update(named)
     wanted = options.speakers or described.speakers
-    speakers = listing.chosen_speakers(wanted, {speaker_of[name] for name in ema}, root)
+    speakers = listing.chosen_speakers(wanted, {speaker_of[name] for name in named or ema}, root)
     bite_files = _bite_files(root, described, speakers)
     plates = {path.resolve() for path in bite_files.values()}
     ema = {
         name: paths for name, paths in ema.items() if not plates or paths[0].resolve() not in plates
     }
 
-    texts = {name.lower(): paths[0] for name, paths in by_id(files, ".txt").items()}
-    lists, twice = listing.read_lists({name: texts[name] for name in SETS if name in texts})
+    lists, twice = listing.read_lists({name: tables[name] for name in SETS if name in tables})
     present = ema.keys() | labels.keys()
     others = {name for name in present if wanted and speaker_of[name] not in speakers}
     lists = {
@@ -68,6 +74,12 @@ def find(options: CorpusOptions) -> Corpus:
     recordings, unmatched = listing.match(
         root, {name: speaker_of[name] for name in ids}, ema, labels=labels, audio=audio
     )
+    recordings = {
+        name: replace(recording, condition=conditions.get(name))
+        for name, recording in recordings.items()
+    }
+    nameless = sorted(ema.keys() & (ids | others) - named.keys()) if named else []
+    unmatched += [(name, f"{tables['speakers']}: no speaker for {name}.") for name in nameless]
     excluded = [utterance_id(name) for name in described.exclude]
     usable = (recording for name, recording in recordings.items() if name not in excluded)
     silence = tuple(map(utterance_id, described.silence))
@@ -80,7 +92,11 @@ def find(options: CorpusOptions) -> Corpus:
         known_bad=excluded,
         simulated=is_marked(root),
         unused=tuple(sorted(present - ids - others)),
-        other_files=(*filter(Path.exists, [root / FILE_NAME]), *bite_files.values()),
+        other_files=(
+            *filter(Path.exists, [root / FILE_NAME]),
+            *bite_files.values(),
+            *(tables[name] for name in _TABLES if name in tables),
+        ),
         phone_set=described.phone_set,
         silence=silence,
     )
@@ -99,7 +115,10 @@ def read_described(path: Path) -> Track | None:
 @cache
 def _every_recording(root: Path) -> dict[Path, Recording]:
     speaker_of, pattern = _one_speaker(root), Description.read(root).files.ema
-    ema = _of_kind(root, list(root.iterdir()), speaker_of, pattern, listing.EMA_SUFFIXES)
+    files = list(root.iterdir())
+    ema = _of_kind(root, files, speaker_of, pattern, listing.EMA_SUFFIXES)
+    if ema and (table := _tables(files).get("speakers")):
+        speaker_of.update(read_id_table(table, ema))
     return {
         path: Recording(name, speaker_of[name], path)
         for name, paths in ema.items()
@@ -128,8 +147,13 @@ def read_labels(
     ]
 
 
+def _tables(files: list[Path]) -> dict[str, Path]:
+    """Return the text files by their stems, in lower case."""
+    return {name.lower(): paths[0] for name, paths in by_id(files, ".txt").items()}
+
+
 def _one_speaker(root: Path) -> dict[str, str]:
-    """Each id's speaker: the folder's name, unless a pattern gives another."""
+    """Each id's speaker: the folder's name, unless a pattern or a table gives another."""
     return defaultdict(partial(utterance_id, root.resolve().name))
 
 

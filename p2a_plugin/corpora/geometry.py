@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
-from p2a_plugin.core.means import known_mean
+from p2a_plugin.core.means import known_mean, utterance_means
 from p2a_plugin.core.records import Utterance, coil_of
 from p2a_plugin.corpora.description import FILE_NAME, Axes
 from p2a_plugin.phonetics.timed_phones import trim_silence
@@ -39,6 +39,9 @@ _MOST_SIDEWAYS, _USUAL_SIDEWAYS = 0.6, 0.3
 _STANDARDISED_MOVEMENT, _ALIKE = 1.5, 1.2
 # A file whose coils lie this many times nearer or farther apart than usual has another unit.
 _ODD_SIZE = 4
+# Two groups of utterances are two mouths if most coils lie this far apart, with a gap between the
+# groups. One speaker's sessions differ by up to about 12 mm.
+_TWO_MOUTHS_MM, _GAP_MM, _FEWEST_OF_A_MOUTH = 25, 10, 3
 
 
 @dataclass(frozen=True)
@@ -184,6 +187,38 @@ def _along(values: Mapping[str, float], axis: str) -> list[float]:
     return [value for channel, value in values.items() if channel.endswith(f"_{axis}")]
 
 
+def _two_mouths(channels: Sequence[str], recordings: Mapping[str, np.ndarray]) -> str | None:
+    """Name a recording from each of two groups whose coils lie far apart, if there are such."""
+    means = np.ma.masked_invalid(utterance_means(recordings.values()))
+    offsets = means - np.ma.median(means, 0)
+    along = [offsets[:, [name.endswith(f"_{axis}") for name in channels]] for axis in "xy"]
+    # The median over the coils does not follow one that was re-attached.
+    shifts = [np.ma.median(own, 1).filled(np.nan) for own in along if own.size]
+    if not shifts:
+        return None
+    known = np.isfinite(points := np.column_stack(shifts)).all(1)
+    sources, points = list(compress(recordings, known)), points[known]
+    if len(points) < 2 * _FEWEST_OF_A_MOUTH:
+        return None
+    places = points @ np.linalg.svd(points - points.mean(0), full_matrices=False)[2][0]
+    ordered = np.sort(places)[_FEWEST_OF_A_MOUTH - 1 : len(places) - _FEWEST_OF_A_MOUTH + 1]
+    gaps = np.diff(ordered)
+    beyond = places > ordered[gaps.argmax()]
+    if gaps.max() < _GAP_MM:
+        return None
+    if (mm := np.median(places[beyond]) - np.median(places[~beyond])) < _TWO_MOUTHS_MM:
+        return None
+    first, second = (
+        f"{sources[side.argmax()]} and {side.sum() - 1} more"
+        for side in (beyond == beyond[0], beyond != beyond[0])
+    )
+    return (
+        f"{first} lie {mm:.0f} mm from {second}, so they are not one mouth in one place. Name each "
+        "utterance's speaker or session in speakers.txt, as lines of `id speaker` (utt2spk in a "
+        "data folder), or exclude one group."
+    )
+
+
 def mouth_faults(channels: Sequence[str], utterances: Mapping[str, Utterance]) -> Iterator[str]:
     """Yield a message for each speaker, or else each utterance, that cannot be a mouth in mm.
 
@@ -193,6 +228,9 @@ def mouth_faults(channels: Sequence[str], utterances: Mapping[str, Utterance]) -
     for source, utterance in utterances.items():
         speakers[utterance.speaker][source] = trim_silence(utterance).ema
     for speaker, recordings in speakers.items():
+        if fault := _two_mouths(channels, recordings):
+            yield fault
+            continue
         usual = Mouth.of(channels, recordings.values())
         if fault := usual.fault():
             whose = f" of {speaker}" if len(speakers) > 1 else ""

@@ -15,7 +15,8 @@ from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.sensors import SensorReader
 
 # Speaker, block and sentence, then repetition and rate.
-_NAME = re.compile(r"([FM]\d+)_(B\d+_S\d+)_R\d+_[NF]\.mat", re.IGNORECASE)
+_NAME = re.compile(r"([FM]\d+)_(B\d+_S\d+)_R\d+_([NF])\.mat", re.IGNORECASE)
+_RATES = {"N": "normal", "F": "fast"}
 _HOW_TO_GET = (
     "Get the Haskins Production Rate Comparison database from its makers, and set HPRC to the "
     "folder that holds its .mat files or its zips, in db.sh or in the environment."
@@ -38,6 +39,9 @@ def find(options: CorpusOptions) -> Corpus:
     )
     ids = {name: fits[1] for name, fits in fields.items() if fits[1] in speakers}
     matched, problems = listing.match(root, ids, listing.by_id(files, ".mat"))
-    recordings = {name: replace(item, sentence=fields[name][2]) for name, item in matched.items()}
+    recordings = {
+        name: replace(item, sentence=fields[name][2], condition=_RATES[fields[name][3].upper()])
+        for name, item in matched.items()
+    }
     reader = SensorReader(Description(axes=Axes(back="-x", up="z")))
     return Corpus(recordings, {}, reader, read_labels, problems)

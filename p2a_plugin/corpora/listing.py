@@ -99,7 +99,7 @@ def read_lists(paths: Mapping[str, Path]) -> tuple[dict[str, list[str]], list[Pr
     lists, listed_in, problems = {}, dict[str, Path](), []
     for name, path in paths.items():
         lines = [line for line in read_lines(path) if not line.startswith("#")]
-        lists[name] = sorted({_listed_id(line) for line in lines})
+        lists[name] = sorted({listed_id(line) for line in lines})
         if not lists[name]:
             problems.append(("", f"{path}: no ids."))
         for utterance_name in lists[name]:
@@ -113,7 +113,8 @@ def read_lists(paths: Mapping[str, Path]) -> tuple[dict[str, list[str]], list[Pr
     return lists, problems
 
 
-def _listed_id(line: str) -> str:
+def listed_id(line: str) -> str:
+    """Return the id that a list means by an id or by a file's name."""
     path = Path(line)
     return utterance_id(path.stem if path.suffix.lower() in _SUFFIXES else line)
 

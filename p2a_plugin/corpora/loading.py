@@ -22,7 +22,6 @@ from p2a_plugin.core.records import (
     TimedPhones,
     Track,
     Utterance,
-    column_numbers,
 )
 from p2a_plugin.core.threads import cores
 from p2a_plugin.corpora.clock import on_own_clock
@@ -66,10 +65,18 @@ class Loaded:
     notes: tuple[str, ...]
 
     def ordered(self, channels: tuple[str, ...]) -> Utterance:
+        """Return the utterance with these channels, which are NaN where the recording has none."""
         if self.channels == channels:
             return self.utterance
-        columns = column_numbers(self.channels, channels, self.recording.ema)
-        return replace(self.utterance, ema=self.utterance.ema[:, columns])
+        own = dict(zip(self.channels, self.utterance.ema.T, strict=True))
+        absent = np.full(len(self.utterance.ema), np.nan, np.float32)
+        ema = np.column_stack([own.get(channel, absent) for channel in channels])
+        return replace(self.utterance, ema=ema)
+
+
+def all_channels(loaded: Sequence[Loaded]) -> tuple[str, ...]:
+    """Return every channel that any recording has, in the order in which they first appear."""
+    return tuple(dict.fromkeys(channel for take in loaded for channel in take.channels))
 
 
 type _Outcome = Loaded | list[str]

@@ -1,6 +1,7 @@
 """corpus.json: where stage 1 took a data folder from. Hand-made folders have none."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,7 @@ from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
 from p2a_plugin.formats.simulated import is_marked
 
-_FILE = "corpus.json"
+ORIGIN_FILE = "corpus.json"
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,13 @@ class Origin:
     mouth_checked: bool = False
     # The corpus's further labels for silence, separated by spaces.
     silence: str = ""
+    # The speakers who are in neither the training nor the validation set, separated by spaces.
+    test_speakers: str = ""
 
     @classmethod
-    def of(cls, name: str, options: CorpusOptions, corpus: Corpus) -> "Origin":
+    def of(
+        cls, name: str, options: CorpusOptions, corpus: Corpus, test_speakers: Sequence[str]
+    ) -> "Origin":
         assert options.root is not None  # every corpus refuses None
         root, speakers = str(options.root.resolve()), " ".join(options.speakers)
         facts = (
@@ -42,13 +47,16 @@ class Origin:
             options.tier,
             True,
             " ".join(corpus.silence),
+            " ".join(test_speakers),
         )
         return cls(name, root, corpus.simulated, _signature(corpus), *facts)
 
     @classmethod
     def read(cls, folder: Path) -> "Origin | None":
         try:
-            return cls(**read_json(folder / _FILE)) if (folder / _FILE).exists() else None
+            return (
+                cls(**read_json(folder / ORIGIN_FILE)) if (folder / ORIGIN_FILE).exists() else None
+            )
         except TypeError:
             return None  # a user's own file of that name
 
@@ -58,7 +66,7 @@ class Origin:
         return f"{name} {self.speakers}".strip()
 
     def write(self, folder: Path) -> None:
-        write_json(folder / _FILE, asdict(self))
+        write_json(folder / ORIGIN_FILE, asdict(self))
 
     def corpus_has_changed(self) -> bool:
         """Return False for a corpus that is out of reach: prepared data may travel without it."""

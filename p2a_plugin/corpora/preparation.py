@@ -1,8 +1,9 @@
-"""From a corpus's loaded recordings to its three data folders."""
+"""From a corpus's loaded recordings to its data folders."""
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from p2a_plugin.core.errors import first_few
@@ -11,9 +12,9 @@ from p2a_plugin.core.records import FRAME_RATE, Seconds
 from p2a_plugin.corpora.corpus import Corpus
 from p2a_plugin.corpora.dead_coils import without_dead_coils
 from p2a_plugin.corpora.geometry import mouth_faults
-from p2a_plugin.corpora.loading import Loaded
+from p2a_plugin.corpora.loading import Loaded, all_channels
 from p2a_plugin.corpora.overlap import SENTENCE_TABLE, content_key
-from p2a_plugin.corpora.split import complete_split
+from p2a_plugin.corpora.speaker_split import split_utterances
 from p2a_plugin.formats.data_folder import LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.kaldi import write_matrices, write_table
@@ -23,24 +24,40 @@ log = logging.getLogger(__name__)
 # A data folder's table of where utterances start on their files' clock, if not at 0 s.
 START_TABLE = "starts"
 _LONGEST_SILENT_CUT: Seconds = 0.05
+_OTHER_COILS = "Only another speaker (speakers.txt) may have other coils."
 
 
 def combine(loaded: Sequence[Loaded], root: Path) -> tuple[DataFolder, list[str]]:
-    """Return the recordings as one folder without dead coils, and what is wrong with them."""
-    usual = Counter(frozenset(take.channels) for take in loaded).most_common(1)[0][0]
-    problems, alike = [], [take for take in loaded if set(take.channels) == usual]
+    """Return the recordings as one folder without dead coils, and what is wrong with them.
+
+    It has every speaker's channels, which are NaN for a speaker who lacks them.
+    """
+    layouts: dict[str, Counter[frozenset[str]]] = defaultdict(Counter)
     for take in loaded:
-        if absent := sorted(usual - set(take.channels)):
-            problems.append(f"{take.recording.ema}: no channel {', '.join(absent)}.")
+        layouts[take.recording.speaker][frozenset(take.channels)] += 1
+    problems, alike = [], []
+    for take in loaded:
+        usual = layouts[take.recording.speaker].most_common(1)[0][0]
+        if absent := ", ".join(sorted(usual - set(take.channels))):
+            problems.append(f"{take.recording.ema}: no channel {absent}. {_OTHER_COILS}")
         elif extra := ", ".join(sorted(set(take.channels) - usual)):
-            problems.append(f"{take.recording.ema}: has {extra}, which most other files lack.")
+            problems.append(
+                f"{take.recording.ema}: has {extra}, which most other files lack. {_OTHER_COILS}"
+            )
+        else:
+            alike.append(take)
     if len(widths := {take.lsf_width: take.recording.lsf for take in loaded}) > 1:
         examples = ", ".join(f"{width} in {path}" for width, path in widths.items())
         problems.append(f"The LSF files differ in their values a frame: {examples}.")
-    channels = alike[0].channels
+    channels = all_channels(alike)
     data = DataFolder(root, channels, tuple(take.ordered(channels) for take in alike))
     data = without_dead_coils(data, {take.recording.name: take.frozen_coils for take in alike})
-    by_file = dict(zip((str(take.recording.ema) for take in alike), data.utterances, strict=True))
+    sharing = Counter(take.recording.ema for take in alike)
+    sources = (
+        f"{recording.ema}" + f", {recording.name}" * (sharing[recording.ema] > 1)
+        for recording in (take.recording for take in alike)
+    )
+    by_file = dict(zip(sources, data.utterances, strict=True))
     return data, [*problems, *mouth_faults(data.channels, by_file)]
 
 
@@ -64,31 +81,42 @@ def report_omissions(corpus: Corpus, loaded: Sequence[Loaded]) -> None:
 
 
 def split_folders(
-    corpus: Corpus, data: DataFolder, loaded: Sequence[Loaded], parent: Path
+    corpus: Corpus,
+    data: DataFolder,
+    loaded: Sequence[Loaded],
+    parent: Path,
+    test_speakers: Sequence[str],
 ) -> tuple[list[DataFolder], str]:
-    """Return the three sets as folders below `parent`, and what unlisted ones were drawn by."""
-    by_name = {utterance.name: utterance for utterance in data.utterances}
-    lists = {
-        name: [utterance_name for utterance_name in ids if utterance_name in by_name]
-        for name, ids in corpus.lists.items()
-    }
+    """Return the sets as folders below `parent`, and what unlisted ones were drawn by."""
+    recordings = [take.recording for take in loaded]
     sentences = {take.recording.name: take.recording.sentence or take.phones for take in loaded}
+    conditions = {source.name: source.condition for source in recordings if source.condition}
+    data = replace(data, phone_set=corpus.phone_set, conditions=conditions)
+    if test_speakers:
+        data = _with_learnable_channels(data, test_speakers)
     copies = list(_copies(loaded))
-    split = complete_split(lists, {name: said or name for name, said in sentences.items()}, copies)
+    split = split_utterances(data.utterances, test_speakers, sentences, corpus.lists, copies)
     folders = [
-        DataFolder(
-            parent / name, data.channels, tuple(map(by_name.__getitem__, ids)), corpus.phone_set
-        )
-        for name, ids in split.items()
+        replace(data, path=parent / name, utterances=tuple(members))
+        for name, members in split.items()
     ]
     if all(sentences.values()):
         return folders, "sentence"
-    if not {"valid", "test"} <= lists.keys():
+    if test_speakers or not {"valid", "test"} <= corpus.lists.keys():
         log.warning(
             "Without labels, readings of one sentence cannot be kept in one set. If sentences "
             "recur, the scores will be too good: give valid.txt and test.txt."
         )
     return folders, "sentence where labelled" if any(sentences.values()) else "recording"
+
+
+def _with_learnable_channels(data: DataFolder, test_speakers: Sequence[str]) -> DataFolder:
+    """Leave out the channels that only test speakers have."""
+    trained = [utterance for utterance in data.utterances if utterance.speaker not in test_speakers]
+    kept = data.measured_channels(trained) or data.channels
+    if lost := [channel for channel in data.channels if channel not in kept]:
+        log.info("No training speaker has %s, so they are left out.", ", ".join(lost))
+    return data.select(kept)
 
 
 def _copies(loaded: Sequence[Loaded]) -> Iterator[list[str]]:

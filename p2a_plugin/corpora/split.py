@@ -11,7 +11,7 @@ from p2a_plugin.corpora.sentences import LARGEST_SHARE, sentence_keys
 
 log = logging.getLogger(__name__)
 
-_HELD_OUT_SHARE = 0.1
+HELD_OUT_SHARE = 0.1
 
 
 def complete_split(
@@ -39,7 +39,7 @@ def complete_split(
     if not to_draw:
         return {"train": pool} | {name: sorted(ids) for name, ids in held_out.items()}
 
-    groups = _groups(pool, [sentences[name] for name in pool], copies)
+    groups = sentence_groups(pool, [sentences[name] for name in pool], copies)
     if len(groups) <= len(to_draw):
         raise UserError(
             f"The {len(pool)} utterances are readings or copies of only {len(groups)} sentence(s), "
@@ -52,17 +52,17 @@ def complete_split(
         return len(groups[key]) <= LARGEST_SHARE * len(pool), hashlib.sha256(key.encode()).digest()
 
     order = sorted(groups, key=place)
-    share = max(1, round(_HELD_OUT_SHARE * len(order)))
+    share = max(1, round(HELD_OUT_SHARE * len(order)))
     for set_name in to_draw:
         held_out[set_name] = [name for _ in range(share) for name in groups[order.pop()]]
     split = {"train": [name for key in order for name in groups[key]], **held_out}
     return {name: sorted(split[name]) for name in SETS}
 
 
-def _groups(
+def sentence_groups(
     ids: Sequence[str], readings: Sequence[str], copies: Sequence[Collection[str]]
 ) -> dict[str, list[str]]:
-    """The ids of each sentence, with sentences joined where they hold copies of one recording."""
+    """Return the ids of each sentence. Sentences that hold copies of one recording are joined."""
     key_of = dict(zip(ids, sentence_keys(readings), strict=True))
     groups = defaultdict(list)
     for name, key in key_of.items():

@@ -153,6 +153,14 @@ class DataFolder:
         narrowed = (replace(whole, ema=whole.ema[:, columns]) for whole in self.utterances)
         return replace(self, channels=tuple(channels), utterances=tuple(narrowed))
 
+    def measured_channels(self, utterances: Sequence[Utterance]) -> tuple[str, ...]:
+        """Return the channels in which any of these utterances, such as a speaker's, has values."""
+        return tuple(
+            channel
+            for column, channel in enumerate(self.channels)
+            if any(not np.isnan(utterance.ema[:, column]).all() for utterance in utterances)
+        )
+
     @property
     def unlabelled(self) -> list[str]:
         return [

@@ -55,6 +55,7 @@ def get_parser(prog: str) -> argparse.ArgumentParser:
         add(f"--{name}", type=_words, default=())
     for name in "speakers", "exclude", "test_sets":
         add(f"--{name}", type=_names, default=())
+    add("--test_speakers", type=_names)
     add("--corpus", choices=CORPORA)
     add("--overlay", type=_ranges, default=())
     add("--train_set", default="train")

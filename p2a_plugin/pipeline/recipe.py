@@ -34,6 +34,8 @@ class Recipe:
     corpus_named: bool
     tier: str | None
     speakers: tuple[str, ...]
+    # None leaves the choice to the corpus.
+    test_speakers: tuple[str, ...] | None
     exclude: tuple[str, ...]
     url: str | None
     overlay: tuple[tuple[int, int], ...]

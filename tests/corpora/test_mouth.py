@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from p2a_plugin.bin import p2a_stage
+from p2a_plugin.bin import cli, p2a_stage
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora.any_folder import read_any_folder
 from p2a_plugin.corpora.dead_coils import checked_positions
@@ -43,6 +43,7 @@ def solid(ema, order, forward=False):
 
 def prepare(folder, description=""):
     (folder / "corpus.yaml").write_text(description)
+    cli.log_to_terminal()
     p2a_stage.main(["prepare", f"--corpus_dir={folder}", f"--datadir={folder}/data", "--nj=1"])
     sets = [DataFolder.read(folder / "data" / name) for name in ("train", "valid", "test")]
     return sets[0].channels, {

@@ -10,7 +10,7 @@ import numpy as np
 from p2a_plugin.core.means import known_mean, utterance_means
 from p2a_plugin.core.records import FRAME_RATE, Utterance, coil_of
 from p2a_plugin.corpora.drift import trend
-from p2a_plugin.evaluation.baselines import mean_positions
+from p2a_plugin.phonetics.phone_means import mean_positions
 
 # Utterances on each side of a possible jump: at most, and at least.
 _WINDOW, _SHORTEST = 15, 4

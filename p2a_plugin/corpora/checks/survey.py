@@ -1,8 +1,9 @@
 """Every check, run on a corpus's data folders."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from p2a_plugin.core.progress import progress
 from p2a_plugin.corpora.checks import utterances as single
 from p2a_plugin.corpora.checks.delay import Delay, delays
 from p2a_plugin.corpora.checks.finding import Finding
@@ -13,6 +14,7 @@ from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.phonetics.timed_phones import trim_silence
 
 _OVERLAID_UTTERANCES = 10
+_MOST_DRAWN = 8
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,25 @@ class Survey:
             name: path for data in folders for name, path in data.audio().items()
         }
         ends = {name: pair for data in folders for name, pair in data.label_ends().items()}
-        speakers, channels = sessions(by_name.values()), train.channels
-        everything = [utterance for session in speakers.values() for utterance in session]
+        own = {
+            speaker: _with_own_channels(replace(train, utterances=tuple(session)))
+            for speaker, session in sessions(by_name.values()).items()
+        }
+        everything = [utterance for data in own.values() for utterance in data.utterances]
         trimmed = [
-            Session(speaker, channels, [trim_silence(utterance) for utterance in session])
-            for speaker, session in speakers.items()
+            Session(speaker, data.channels, list(map(trim_silence, data.utterances)))
+            for speaker, data in own.items()
         ]
-        lags = {speaker: list(delays(session, audio)) for speaker, session in speakers.items()}
+        lags = {
+            speaker: list(delays(data.utterances, audio))
+            for speaker, data in progress(own.items(), "checking speakers")
+        }
         findings = [
             *_session_findings(trimmed, lags),
-            single.drop_outs(everything, channels),
-            single.spikes(everything, channels),
+            *(
+                _together([check(data.utterances, data.channels) for data in own.values()])
+                for check in (single.drop_outs, single.spikes)
+            ),
             single.audio_lengths(everything, audio),
             single.label_lengths(everything, ends),
             single.long_phones(everything),
@@ -48,6 +58,26 @@ class Survey:
             single.unseen_phones(train.utterances, everything),
         ]
         return cls(findings, trimmed, lags)
+
+    @property
+    def drawn(self) -> list[Session]:
+        """The few sessions that the page has room to draw. Delays and large jumps come first."""
+
+        def oddness(session: Session) -> tuple[bool, float]:
+            late = any(delay.is_fault for delay in self.delays[session.speaker])
+            return late, max((abs(jump.size_mm) for jump in session.jumps), default=0)
+
+        oddest = sorted(self.sessions, key=oddness, reverse=True)[:_MOST_DRAWN]
+        names = {session.speaker for session in oddest}
+        return [session for session in self.sessions if session.speaker in names]
+
+
+def _with_own_channels(data: DataFolder) -> DataFolder:
+    return data.select(data.measured_channels(data.utterances) or data.channels)
+
+
+def _together(findings: Sequence[Finding]) -> Finding:
+    return replace(findings[0], cases=[case for finding in findings for case in finding.cases])
 
 
 def default_ranges(session: Session) -> list[tuple[int, int]]:

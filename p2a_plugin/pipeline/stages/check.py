@@ -5,7 +5,8 @@ import logging
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import write_text
 from p2a_plugin.corpora.checks.survey import Survey, default_ranges
-from p2a_plugin.corpora.origin import is_simulated
+from p2a_plugin.corpora.corpus import SPEAKER_SETS
+from p2a_plugin.corpora.origin import Origin, is_simulated
 from p2a_plugin.pages import corpus_check_plots as plots
 from p2a_plugin.pages.render import render
 from p2a_plugin.pipeline.datasets import Datasets
@@ -16,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def run(recipe: Recipe) -> None:
     sets = Datasets(recipe)
-    names = dict.fromkeys([recipe.train_set, recipe.valid_set, *recipe.test_sets])
+    further = [name for name in SPEAKER_SETS if Origin.read(recipe.datadir / name)]
+    names = dict.fromkeys([recipe.train_set, recipe.valid_set, *recipe.test_sets, *further])
     origin, survey = sets.origin, Survey.of(sets.train, [sets[name] for name in names])
     numbers = {number for session in survey.sessions for number in session.numbers.tolist()}
     for first, last in recipe.overlay:

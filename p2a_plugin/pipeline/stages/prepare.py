@@ -1,18 +1,19 @@
-"""Stage 1: a corpus as three Kaldi-style data folders, in mm at 200 Hz."""
+"""Stage 1: a corpus as Kaldi-style data folders, in mm at 200 Hz."""
 
 import logging
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import write_text
-from p2a_plugin.core.ownership import remove, require_unchanged, set_purpose
-from p2a_plugin.core.records import FRAME_RATE
+from p2a_plugin.core.ownership import has_record, remove, require_unchanged, set_purpose
+from p2a_plugin.core.records import FRAME_RATE, UNLABELLED
 from p2a_plugin.corpora import find_corpus
-from p2a_plugin.corpora.corpus import SETS, Corpus, CorpusOptions
+from p2a_plugin.corpora.corpus import SETS, SPEAKER_SETS, Corpus, CorpusOptions
 from p2a_plugin.corpora.loading import Loaded, load_all
-from p2a_plugin.corpora.origin import Origin
+from p2a_plugin.corpora.origin import ORIGIN_FILE, Origin
 from p2a_plugin.corpora.preparation import combine, report_omissions, split_folders, write_folder
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.phonetics.phone_sets import PhoneSet
@@ -32,40 +33,57 @@ def run(recipe: Recipe) -> None:
     if recipe.experiment_dir.exists():
         with exclusively(recipe):
             pass
-    for folder in (recipe.datadir / name for name in SETS):
-        if any(folder.glob("[!.]*")) and Origin.read(folder) is None:
+    test_speakers = recipe.test_speakers or ()
+    for name in (*SETS, *SPEAKER_SETS):
+        folder = recipe.datadir / name
+        if Origin.read(folder):
+            require_unchanged(folder)
+        elif any(folder.glob("[!.]*")) and (name in SETS or test_speakers):
             raise UserError(
                 f"{folder} holds files that stage 1 did not write. To use them, start at "
                 "--stage 2; to prepare the corpus, give another --datadir."
             )
-        require_unchanged(folder)
     work_dir = recipe.datadir.resolve() / "unpacked"
     options = CorpusOptions(recipe.corpus_dir, work_dir, recipe.speakers, recipe.tier, recipe.url)
     corpus = find_corpus(recipe.corpus, options)
     # Signed before reading, so that a file saved meanwhile counts as changed.
-    origin = Origin.of(recipe.corpus, options, corpus)
+    origin = Origin.of(recipe.corpus, options, corpus, test_speakers)
     loaded, whole = _load(recipe, corpus, work_dir)
     report_omissions(corpus, loaded)
-    if not whole.unlabelled:
-        alphabet = PhoneSet.of(phone_set(u.labels for u in whole.utterances), corpus.phone_set)
+    if phones := phone_set(utterance.labels for utterance in whole.utterances) - {UNLABELLED}:
+        alphabet = PhoneSet.of(phones, corpus.phone_set)
         how = "named" if corpus.phone_set else "assumed; `phone_set` in corpus.yaml names another"
         log.info("Phone set: %s (%s).", alphabet.name, how)
-    folders, drawn_by = split_folders(corpus, whole, loaded, recipe.datadir)
-    for data in folders:
-        check_speech(data)
+    folders, drawn_by = split_folders(corpus, whole, loaded, recipe.datadir, test_speakers)
+    check_speech(folders[0])
     # Until the last set is whole none counts, so old and new sets are never used together.
     for data in folders:
         set_purpose(data.path, purposes.DATA)
         replace(origin, signature=None).write(data.path)
+    for name in SPEAKER_SETS:
+        if all(data.path.name != name for data in folders):
+            _remove_set(recipe.datadir / name)
     for data in folders:
         write_folder(data, loaded)
     for data in folders:
         origin.write(data.path)
         minutes = sum(len(utterance.ema) for utterance in data.utterances) / FRAME_RATE / 60
-        is_drawn = data.path.name not in corpus.lists and not {"valid", "test"} <= {*corpus.lists}
+        source = "test" if data.path.name in SPEAKER_SETS else data.path.name
+        is_drawn = source not in corpus.lists and not {"valid", "test"} <= {*corpus.lists}
         drawn = f", drawn by {drawn_by}" if is_drawn else ""
         kind = "simulated utterances" if corpus.simulated else "utterances"
         log.info("%s: %d %s, %.1f min%s", data.path, len(data.utterances), kind, minutes, drawn)
+
+
+def _remove_set(folder: Path) -> None:
+    """Delete what an earlier stage 1 wrote in a folder, and the folder if that was all."""
+    if origin := Origin.read(folder):
+        replace(origin, signature=None).write(folder)
+        written = filter(has_record, folder.glob("[!.]*"))
+        for path in sorted(written, key=lambda path: path.name == ORIGIN_FILE):
+            remove(path)
+        if [path.name for path in folder.iterdir()] == [".p2a"] and not folder.is_symlink():
+            shutil.rmtree(folder)
 
 
 def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> tuple[list[Loaded], DataFolder]:
@@ -96,13 +114,15 @@ def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:
     """Yield the holes in the labels or the audio, if the config takes them.
 
     A corpus with none at all is prepared, for checking or for another config. Stage 3 refuses it.
+    A speaker may have no labels at all, and models from phones then pass over that speaker.
     """
-    unlabelled = [take.recording for take in loaded if take.phones is None]
-    no_labels, no_audio = [], []
-    if len(unlabelled) < len(loaded):
-        no_labels = [
-            f"{recording.ema}: no timed phones for {recording.name}." for recording in unlabelled
-        ]
+    labelled = {take.recording.speaker for take in loaded if take.phones is not None}
+    no_labels = [
+        f"{take.recording.ema}: no timed phones for {take.recording.name}."
+        for take in loaded
+        if take.phones is None and take.recording.speaker in labelled
+    ]
+    no_audio = []
     if any(take.audio or take.recording.audio for take in loaded):
         no_audio = [take.audio_fault for take in loaded if take.audio_fault]
     if (no_labels or no_audio) and not recipe.download_model:
