@@ -2,24 +2,27 @@
 
 import gzip
 import logging
+import os
 import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.ownership import file_digest
 from p2a_plugin.core.progress import byte_progress
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT_SECONDS, _BLOCK_BYTES = 60, 2**16
+TIMEOUT_SECONDS, _BLOCK_BYTES = 60, 2**16
 _LARGEST_GB = 100
-_DAMAGE = tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError
+DAMAGE = tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError
 
 
-def download(url: str, path: Path) -> None:
+def download(url: str, path: Path, sha256: str | None = None) -> None:
     """Fetch `path` unless it exists. A broken download continues from its `.part` file."""
     if path.exists():
         return None
@@ -32,10 +35,10 @@ def download(url: str, path: Path) -> None:
     # Offsets must count the file's own bytes, not those of a compressed transfer.
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
     try:
-        with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as reply:
+        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
             if held and reply.status_code == requests.codes.range_not_satisfiable:
                 part.unlink()
-                return download(url, path)
+                return download(url, path, sha256)
             reply.raise_for_status()
             held = held if reply.status_code == requests.codes.partial_content else 0
             size = held + int(reply.headers.get("Content-Length", 0))
@@ -47,6 +50,9 @@ def download(url: str, path: Path) -> None:
             f"{url}: the download failed: {error}\n"
             f"Run again to continue it, or fetch the file yourself and save it as {path}."
         ) from None
+    if sha256 and (found := file_digest(part)) != sha256:
+        part.unlink()
+        raise UserError(f"{url}: its SHA-256 is {found}, not {sha256}. Run again to fetch it anew.")
     part.replace(path)
     return None
 
@@ -64,8 +70,8 @@ def unpack(archive: Path, folder: Path, wanted: Callable[[str], bool]) -> None:
         scratch.replace(folder)
     except tarfile.FilterError as error:
         raise UserError(f"{archive}: refused, since {error}.") from None
-    except _DAMAGE as error:
-        raise UserError(f"{archive}: damaged or cut short ({error}). Fetch it again.") from None
+    except DAMAGE as error:
+        raise _damaged(archive, error) from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -75,8 +81,37 @@ def zip_members(archive: Path) -> dict[str, int]:
     try:
         with zipfile.ZipFile(archive) as opened:
             return {each.filename: each.file_size for each in opened.infolist()}
-    except _DAMAGE as error:
-        raise UserError(f"{archive}: damaged or cut short ({error}). Fetch it again.") from None
+    except DAMAGE as error:
+        raise _damaged(archive, error) from None
+
+
+def holding_file(path: Path) -> Path:
+    """Return the zip that a path such as `a.zip/b/c.pt` leads into, or else the path itself."""
+    if ".zip/" not in (text := path.as_posix()):
+        return path
+    archive = Path(text[: text.rindex(".zip/") + len(".zip")])
+    return archive if archive.is_file() else path
+
+
+def read_member(path: Path) -> bytes:
+    """Read a file, or a zip's member by a path such as `a.zip/b/c.pt`, and check its CRC-32."""
+    if (archive := holding_file(path)) == path:
+        return path.read_bytes()
+    try:
+        opened = _opened_zip(archive, archive.stat().st_mtime_ns, os.getpid())
+        return opened.read(path.relative_to(archive).as_posix())
+    except DAMAGE as error:
+        raise _damaged(archive, error) from None
+
+
+@lru_cache(1)
+def _opened_zip(archive: Path, _version: int, _process: int) -> zipfile.ZipFile:
+    """Keep a large directory in memory. Forked processes must not share a file's position."""
+    return zipfile.ZipFile(archive)
+
+
+def _damaged(archive: Path, error: Exception) -> UserError:
+    return UserError(f"{archive}: damaged or cut short ({error}). Fetch it again.")
 
 
 def _check_size(size: int, archive: Path) -> None:

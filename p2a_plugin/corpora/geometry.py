@@ -1,5 +1,6 @@
 """What a speaker's coil positions show about their axes and unit, and whether they fit a mouth."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from itertools import compress, product
 
 import numpy as np
 
+from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.means import known_mean, utterance_means
 from p2a_plugin.core.records import Utterance, coil_of
 from p2a_plugin.corpora.description import FILE_NAME, Axes
@@ -39,6 +41,7 @@ _MOST_SIDEWAYS, _USUAL_SIDEWAYS = 0.6, 0.3
 _STANDARDISED_MOVEMENT, _ALIKE = 1.5, 1.2
 # A file whose coils lie this many times nearer or farther apart than usual has another unit.
 _ODD_SIZE = 4
+_SHORTEST_TONGUE_MM, _LONGEST_TONGUE_MM = 15, 60
 # Two groups of utterances are two mouths if most coils lie this far apart, with a gap between the
 # groups. One speaker's sessions differ by up to about 12 mm.
 _TWO_MOUTHS_MM, _GAP_MM, _FEWEST_OF_A_MOUTH = 25, 10, 3
@@ -78,11 +81,11 @@ class Mouth:
         Without such coils, back is `usual_back`, and up is the livelier of the other two axes.
         """
         present = sorted({channel[-1] for channel in self.means})
-        back = self._direction("x", present) or usual_back
+        back = self.direction("x", present) or usual_back
         others = sorted((axis for axis in present if axis not in (back or "")), key=self._movement)
         if back is None or not others:
             return None
-        up, stiller = self._direction("y", others), max(map(self._movement, others[:-1]), default=0)
+        up, stiller = self.direction("y", others), max(map(self._movement, others[:-1]), default=0)
         if up is None and stiller < _MOST_SIDEWAYS * self._movement(others[-1]):
             up = others[-1]
         return Axes(back=back, up=up) if up else None
@@ -139,7 +142,7 @@ class Mouth:
         advice = f"Check `axes` and `sensors` in {FILE_NAME}."
         for axis, word in _WORDS.items():
             distances = self._distances(axis, axis)
-            if distances and not self._is_centred and not self._direction(axis, [axis]):
+            if distances and not self._is_centred and not self.direction(axis, [axis]):
                 first, second = max(distances, key=distances.__getitem__)
                 return f"{second} does not lie {word} {first}, so {axis} may be sideways. {advice}"
         tongue = {self._name(coil) for coil in _TONGUE}
@@ -165,7 +168,7 @@ class Mouth:
             if {f"{first}_{axis}", f"{second}_{axis}"} <= self.means.keys()
         }
 
-    def _direction(self, landmarks: str, axes: Sequence[str]) -> str | None:
+    def direction(self, landmarks: str, axes: Sequence[str]) -> str | None:
         """The signed axis along which the landmarks lie farthest apart, if they clearly do."""
         distances = {axis: list(self._distances(landmarks, axis).values()) or [0] for axis in axes}
         axis = max(axes, key=lambda axis: abs(np.mean(distances[axis])), default=None)
@@ -185,6 +188,38 @@ class Mouth:
 
 def _along(values: Mapping[str, float], axis: str) -> list[float]:
     return [value for channel, value in values.items() if channel.endswith(f"_{axis}")]
+
+
+def our_frame(
+    channels: Sequence[str],
+    recordings: Sequence[np.ndarray],
+    source: object,
+    mm_per_unit: float | None = None,
+) -> np.ndarray:
+    """Return [channels] factors that bring one speaker's positions to mm, x back and y up.
+
+    The [samples, channels] recordings must have x horizontal and y vertical, in any direction, and
+    a unit that is a power of ten of mm. Their movement and the tongue's length must agree on it.
+    """
+    scale = mm_per_unit or Mouth.of(channels, recordings).mm_per_unit
+    mouth = Mouth.of(channels, (positions * scale for positions in recordings))
+    back, up = mouth.direction("x", "xy"), mouth.direction("y", "y")
+    if not (back and up and back.endswith("x")):
+        raise UserError(
+            f"{source}: the coils' mean positions do not show the tongue behind the lips in the "
+            "horizontal columns, and one lip above the other in the vertical ones."
+        )
+    tip, dorsum = (
+        [mouth.means.get(f"tongue_{part}_{axis}", np.nan) for axis in "xy"]
+        for part in ("tip", "dorsum")
+    )
+    if not _SHORTEST_TONGUE_MM <= (mm := math.dist(tip, dorsum)) <= _LONGEST_TONGUE_MM:
+        raise UserError(
+            f"{source}: with a unit of {scale:g} mm, the tongue's tip lies {mm:.3g} mm from its "
+            f"dorsum, not {_SHORTEST_TONGUE_MM} to {_LONGEST_TONGUE_MM}. The unit is in doubt."
+        )
+    signs = {axis[-1]: -1 if "-" in axis else 1 for axis in (back, up)}
+    return np.array([scale * signs[channel[-1]] for channel in channels])
 
 
 def _two_mouths(channels: Sequence[str], recordings: Mapping[str, np.ndarray]) -> str | None:

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.corpora import listing
-from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
+from p2a_plugin.corpora.corpus import Corpus, CorpusOptions, Credit
 from p2a_plugin.corpora.description import Axes, Description
 from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.sensors import SensorReader
 
+CREDIT = Credit("HPRC", "", "Tiede et al., 2017, the Haskins Production Rate Comparison database")
 # Speaker, block and sentence, then repetition and rate.
 _NAME = re.compile(r"([FM]\d+)_(B\d+_S\d+)_R\d+_([NF])\.mat", re.IGNORECASE)
 _RATES = {"N": "normal", "F": "fast"}

@@ -6,9 +6,10 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from p2a_plugin.core.archives import unpack, zip_members
+from p2a_plugin.core.archives import download, unpack, zip_members
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import read_lines
 from p2a_plugin.corpora.corpus import CorpusOptions, Problem, Recording
@@ -37,6 +38,61 @@ def existing_root(options: CorpusOptions, variable: str, advice: str) -> Path:
     if not options.root.is_dir():
         raise UserError(f"{options.root}: no such folder ({variable}). {advice}")
     return options.root
+
+
+def download_root(options: CorpusOptions, variable: str) -> Path:
+    if options.root is None:
+        raise UserError(f"Name a folder for the corpus with {variable} or --corpus_dir DIR.")
+    return options.root
+
+
+def address(form: str, name: str, options: CorpusOptions) -> str:
+    """Return a file's URL: below the mirror if there is one, and else `form` with its name."""
+    return f"{options.url.rstrip('/')}/{name}" if options.url else form.format(name)
+
+
+def fetched(
+    root: Path,
+    present: Iterable[Path],
+    name: str,
+    url_form: str,
+    options: CorpusOptions,
+    sha256: str | None = None,
+) -> Path:
+    """Return the file of this name among those `present`, or else download it to `root`."""
+    file_name = Path(name).name
+    path = next((path for path in present if path.name == file_name), root / file_name)
+    if options.may_write:
+        download(address(url_form, name, options), path, sha256)
+    return path
+
+
+def unpacked(
+    archive: Path, options: CorpusOptions, wanted: Callable[[str], bool], choice: Sequence[str] = ()
+) -> list[Path]:
+    """List an archive's wanted members as files. `choice` is what `wanted` depends on."""
+    folder = unpacked_folder(archive, options, choice)
+    if options.may_write:
+        unpack(archive, folder, wanted)
+    return files_below(folder)
+
+
+def sound_ones[T](read: Callable[[Path], T], files: Sequence[Path]) -> list[T]:
+    """Read the files that can be read. If none can, the first one's error is raised."""
+    results = []
+    for path in files:
+        with suppress(UserError, OSError):
+            results.append(read(path))
+    return results or [read(files[0])]
+
+
+def labelled_where_possible(
+    speakers: Mapping[str, str], labels: Files
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Return each id's speaker, and the ids left out since only others of theirs have labels."""
+    labelled = {speaker for name, speaker in speakers.items() if name in labels}
+    kept = {name: who for name, who in speakers.items() if name in labels or who not in labelled}
+    return kept, tuple(sorted(speakers.keys() - kept.keys()))
 
 
 def files_below(root: Path, skip: Path | None = None) -> list[Path]:

@@ -1,6 +1,8 @@
 """Stage 1's reading of every recording, in parallel, with each fault kept as a message."""
 
+import logging
 import signal
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -10,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from p2a_plugin.core.errors import UserError, describe
-from p2a_plugin.core.ownership import file_digest
+from p2a_plugin.core.errors import UserError, describe, first_few
 from p2a_plugin.core.processes import exit_with_parent
 from p2a_plugin.core.progress import progress
 from p2a_plugin.core.records import (
@@ -25,10 +26,16 @@ from p2a_plugin.core.records import (
 )
 from p2a_plugin.core.threads import cores
 from p2a_plugin.corpora.clock import on_own_clock
-from p2a_plugin.corpora.corpus import Corpus, Recording
+from p2a_plugin.corpora.corpus import Corpus, Recording, Unusable
 from p2a_plugin.corpora.dead_coils import without_frozen_samples
 from p2a_plugin.corpora.resample import resample
-from p2a_plugin.formats.audio import audio_seconds, check_audio_covers, write_audio
+from p2a_plugin.formats.audio import (
+    Excerpt,
+    audio_digest,
+    audio_seconds,
+    check_audio_covers,
+    write_audio,
+)
 from p2a_plugin.formats.data_folder import check_corpus_lsf
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.labels import Transcript
@@ -36,7 +43,11 @@ from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.table import is_position
 from p2a_plugin.phonetics.timed_phones import is_silence, speech_span, to_frames, trim_silence
 
+log = logging.getLogger(__name__)
+
 _CHUNK = 16
+# A speaker with a larger share of unusable recordings is being read wrongly.
+_MOST_SKIPPED = 0.2
 # Labels this many times as long as their EMA are in another unit, or of another recording.
 _LONGEST_LABELS = 10
 # A longer phone is an aligner's failure or a slip, and would outweigh many sentences.
@@ -51,7 +62,7 @@ class Loaded:
     utterance: Utterance
     channels: tuple[str, ...]
     other_columns: frozenset[str]
-    audio: Path | None
+    audio: Path | Excerpt | None
     # Why the audio cannot be used. Only a model from speech minds.
     audio_fault: str | None
     # The spoken phones, and where they and the labels end. None without labels.
@@ -79,7 +90,7 @@ def all_channels(loaded: Sequence[Loaded]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(channel for take in loaded for channel in take.channels))
 
 
-type _Outcome = Loaded | list[str]
+type _Outcome = Loaded | Unusable | list[str]
 
 
 def load_all(
@@ -95,10 +106,27 @@ def load_all(
     have no labels, and may stand still.
     """
     labels = corpus.read_labels if measured else None
-    load = partial(_load_or_explain, corpus.read_ema, labels, audio_dir)
+    load = partial(_load_or_explain, corpus.read_ema, labels, corpus.read_span, audio_dir)
     outcomes = list(progress(_outcomes(load, recordings, processes), "reading", len(recordings)))
     faults = [fault for outcome in outcomes if isinstance(outcome, list) for fault in outcome]
+    faults += _skipping_faults(recordings, outcomes)
     return [outcome for outcome in outcomes if isinstance(outcome, Loaded)], faults
+
+
+def _skipping_faults(
+    recordings: Sequence[Recording], outcomes: Sequence[_Outcome]
+) -> Iterator[str]:
+    """Name the unusable recordings in a warning, and yield a fault for a speaker with too many."""
+    skipped, totals = defaultdict(list), Counter(recording.speaker for recording in recordings)
+    for recording, outcome in zip(recordings, outcomes, strict=True):
+        if isinstance(outcome, Unusable):
+            skipped[recording.speaker].append(str(outcome))
+    for speaker, causes in skipped.items():
+        count = f"{len(causes)} of {speaker}'s {totals[speaker]} recordings"
+        if len(causes) > max(1, _MOST_SKIPPED * totals[speaker]):
+            yield f"{causes[0]}. {count} are unusable, so the corpus is not as it is described."
+        else:
+            log.warning("Skipped %s: %s.", count, first_few(causes, 3, "; "))
 
 
 def _outcomes(
@@ -129,6 +157,7 @@ def _start_worker() -> None:
 def _load_or_explain(
     read_ema: Callable[[Recording], Track],
     read_labels: Callable[[Recording], list[Segment] | None] | None,
+    read_span: Callable[[Recording], tuple[Seconds, Seconds] | None],
     audio_dir: Path,
     recording: Recording,
 ) -> _Outcome:
@@ -137,15 +166,23 @@ def _load_or_explain(
     def attempt[T](step: Callable[[], T]) -> T | None:
         try:
             return step()
+        except Unusable:
+            raise
         except (UserError, OSError) as error:
             faults.append(describe(error))
         return None
 
-    track = attempt(lambda: read_ema(recording))
-    segments = attempt(lambda: _timed_labels(read_labels, recording)) if read_labels else None
+    try:
+        track = attempt(lambda: read_ema(recording))
+        segments = attempt(lambda: _timed_labels(read_labels, recording)) if read_labels else None
+    except Unusable as error:
+        return error
     if track is None:
         return faults
-    loaded = attempt(lambda: _load(recording, track, segments, audio_dir, bool(read_labels)))
+    measured = bool(read_labels)
+    loaded = attempt(
+        lambda: _load(recording, track, segments, read_span(recording), audio_dir, measured)
+    )
     return faults if loaded is None or faults else loaded
 
 
@@ -175,6 +212,7 @@ def _load(
     recording: Recording,
     track: Track,
     segments: list[Segment] | None,
+    span: tuple[Seconds, Seconds] | None,
     audio_dir: Path,
     measured: bool,
 ) -> Loaded:
@@ -200,18 +238,19 @@ def _load(
     spoken = [segment for segment in segments or () if not is_silence(segment.phone)]
     if segments:
         _check_labels(utterance, spoken, track.source, recording.labels or recording.ema)
-    fault = None if recording.lsf else _audio_fault(recording, audio, speech_span(labels)[1].stop)
+    sound = Excerpt(audio, *span) if audio and span else audio
+    fault = None if recording.lsf else _audio_fault(recording, sound, speech_span(labels)[1].stop)
     return Loaded(
         recording=recording,
         utterance=utterance,
         channels=positions.channels,
         other_columns=frozenset(track.channels) - set(positions.channels),
-        audio=audio,
+        audio=sound,
         audio_fault=fault,
         phones=" ".join(segment.phone for segment in spoken) if segments else None,
         label_ends=(spoken[-1].end, segments[-1].end) if segments else None,
         lsf_width=width,
-        audio_digest=file_digest(audio) if audio and not fault else None,
+        audio_digest=audio_digest(sound) if sound and not fault else None,
         frozen_coils=frozen,
         notes=track.notes,
     )
@@ -254,7 +293,7 @@ def _extract_audio(recording: Recording, path: Path) -> Path | None:
     return path
 
 
-def _audio_fault(recording: Recording, audio: Path | None, frames: int) -> str | None:
+def _audio_fault(recording: Recording, audio: Path | Excerpt | None, frames: int) -> str | None:
     if audio is None and recording.audio:
         return (
             f"{recording.audio}: is neither as long as {recording.ema.name}, nor long enough to "

@@ -17,11 +17,16 @@ from p2a_plugin.core.files import read_text
 from p2a_plugin.core.normaliser import Normaliser
 from p2a_plugin.core.records import Track
 from p2a_plugin.corpora import listing
-from p2a_plugin.corpora.corpus import Corpus, CorpusOptions, Problem, Recording
+from p2a_plugin.corpora.corpus import Corpus, CorpusOptions, Credit, Problem, Recording
 from p2a_plugin.corpora.folder import read_labels
 from p2a_plugin.corpora.listing import by_id
 from p2a_plugin.formats.est import read_est
 
+CREDIT = Credit(
+    "mngu0",
+    "mngu0's own licence, which its makers give to registered researchers",
+    "Richmond, Hoole and King, Interspeech 2011",
+)
 # Our name, the basic package's, and the normalised one's.
 _COILS = (
     ("tongue_dorsum", "T3", "T3"),

@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from p2a_plugin.core.archives import holding_file
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_json, write_json
-from p2a_plugin.corpora import find_corpus
-from p2a_plugin.corpora.corpus import Corpus, CorpusOptions
+from p2a_plugin.corpora import credit_of, find_corpus
+from p2a_plugin.corpora.corpus import Corpus, CorpusOptions, Credit, Part
 from p2a_plugin.formats.simulated import is_marked
 
 ORIGIN_FILE = "corpus.json"
@@ -33,6 +36,10 @@ class Origin:
     silence: str = ""
     # The speakers who are in neither the training nor the validation set, separated by spaces.
     test_speakers: str = ""
+    # The licence and the citation of every corpus that was used.
+    credits: tuple[Credit, ...] = ()
+    # The corpora that were joined, if there are several.
+    parts: tuple[Part, ...] = ()
 
     @classmethod
     def of(
@@ -49,20 +56,31 @@ class Origin:
             " ".join(corpus.silence),
             " ".join(test_speakers),
         )
-        return cls(name, root, corpus.simulated, _signature(corpus), *facts)
+        return cls(
+            name, root, corpus.simulated, _signature(corpus), *facts, corpus.credits, options.parts
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "Origin | None":
+        if not (folder / ORIGIN_FILE).exists():
+            return None
         try:
-            return (
-                cls(**read_json(folder / ORIGIN_FILE)) if (folder / ORIGIN_FILE).exists() else None
+            saved = cls(**(fields := read_json(folder / ORIGIN_FILE)))
+            credits = tuple(Credit(**credit) for credit in fields.get("credits", ()))
+            parts = (
+                tuple(map(TypeAdapter(Part).validate_python, saved.parts)) if saved.parts else ()
             )
-        except TypeError:
+        except (TypeError, ValueError):
             return None  # a user's own file of that name
+        # Earlier releases recorded no credits.
+        credits = credits or (credit_of(saved.corpus, Path(saved.root)),)
+        return replace(saved, credits=credits, parts=parts)
 
     @property
     def title(self) -> str:
         name = Path(self.root).name if self.corpus == "folder" else self.corpus
+        if self.parts and self.corpus == "folder":
+            name = " + ".join(part.title for part in self.parts)
         return f"{name} {self.speakers}".strip()
 
     def write(self, folder: Path) -> None:
@@ -70,10 +88,13 @@ class Origin:
 
     def corpus_has_changed(self) -> bool:
         """Return False for a corpus that is out of reach: prepared data may travel without it."""
-        if not Path(self.root).is_dir():
+        roots = [part.corpus_dir for part in self.parts] or [self.root]
+        if not all(Path(root).is_dir() for root in roots):
             return False
         speakers = tuple(self.speakers.split())
-        options = CorpusOptions(Path(self.root), Path(self.work_dir), speakers, may_write=False)
+        options = CorpusOptions(
+            Path(self.root), Path(self.work_dir), speakers, may_write=False, parts=self.parts
+        )
         try:
             return _signature(find_corpus(self.corpus, options)) != self.signature
         except (UserError, OSError):
@@ -90,6 +111,6 @@ def _signature(corpus: Corpus) -> str:
     digest = hashlib.sha256(repr(sorted(corpus.lists.items())).encode())
     files = [(each.ema, each.labels, each.audio, each.lsf) for each in corpus.recordings.values()]
     for path in filter(None, chain(*files, corpus.other_files)):
-        status = path.stat()
+        status = holding_file(path).stat()
         digest.update(repr((path.name, status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()

@@ -18,6 +18,7 @@ from p2a_plugin.corpora.speaker_split import split_utterances
 from p2a_plugin.formats.data_folder import LABEL_ENDS_TABLE, LSF_TABLE, DataFolder
 from p2a_plugin.formats.est import read_est
 from p2a_plugin.formats.kaldi import write_matrices, write_table
+from p2a_plugin.formats.palates import write_palates
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def combine(loaded: Sequence[Loaded], root: Path) -> tuple[DataFolder, list[str]
 def report_omissions(corpus: Corpus, loaded: Sequence[Loaded]) -> None:
     """Log what was left out of the recordings, and how they were read."""
     if corpus.unused:
-        log.warning("In no list, so left out: %s.", first_few(corpus.unused))
+        log.warning("%s, so left out: %s.", corpus.why_unused, first_few(corpus.unused))
     for note in dict.fromkeys(note for take in loaded for note in take.notes):
         log.info("%s", note)
     if columns := sorted(set().union(*(take.other_columns for take in loaded))):
@@ -132,9 +133,11 @@ def _copies(loaded: Sequence[Loaded]) -> Iterator[list[str]]:
         yield from groups
 
 
-def write_folder(data: DataFolder, loaded: Sequence[Loaded]) -> None:
+def write_folder(data: DataFolder, loaded: Sequence[Loaded], corpus: Corpus) -> None:
     """Write a data folder, with the tables that its recordings give."""
     data.write()
+    speakers = {utterance.speaker for utterance in data.utterances} & corpus.palates.keys()
+    write_palates(data.path, {speaker: corpus.palates[speaker] for speaker in speakers})
     by_name = {take.recording.name: take for take in loaded}
     own = {utterance.name: by_name[utterance.name] for utterance in data.utterances}
     data.write_audio({name: take.audio for name, take in own.items() if take.audio})

@@ -4,16 +4,18 @@ import argparse
 import os
 import re
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_json, read_yaml, write_json
 from p2a_plugin.core.ownership import file_digest, folder_conflict
+from p2a_plugin.corpora.corpus import Part
 from p2a_plugin.formats import packed
 from p2a_plugin.models.locate import locate
 from p2a_plugin.pipeline import purposes
+from p2a_plugin.pipeline.corpus_list import listed_parts, located
 from p2a_plugin.pipeline.options import normalised
 from p2a_plugin.pipeline.release_1 import adopt_folders
 from p2a_plugin.pipeline.shipped import CORPUS_DEFAULTS, find_config
@@ -32,6 +34,8 @@ class Recipe:
     corpus_dir: Path | None
     # False if the corpus is only the default, so that data from any corpus will do.
     corpus_named: bool
+    # The corpora that stage 1 joins: the corpus's own list, or else the config's.
+    corpora: tuple[Part, ...]
     tier: str | None
     speakers: tuple[str, ...]
     # None leaves the choice to the corpus.
@@ -69,14 +73,18 @@ class Recipe:
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "Recipe":
-        corpus = args.corpus or ("folder" if args.corpus_dir else _default_corpus())
+        listed = _listed_in_config(args)
+        corpus = args.corpus or ("folder" if args.corpus_dir or listed else _default_corpus())
         defaults = CORPUS_DEFAULTS[corpus]
         home = args.recipe_dir or (args.recipes / corpus / "p2a1" if args.recipes else Path())
         home = Path(os.path.relpath(home))
+        if defaults.parts:
+            listed = (Part(corpus, str(args.corpus_dir or "")),)
         values: dict[str, Any] = vars(args) | {
             "corpus": corpus,
+            "corpora": tuple(located(listed, partial(_home_of, home))),
             "corpus_dir": args.corpus_dir or defaults.corpus_dir(home),
-            "corpus_named": bool(args.corpus or args.corpus_dir),
+            "corpus_named": bool(args.corpus or args.corpus_dir or listed),
             "test_sets": args.test_sets or (args.valid_set, "test"),
             "download_model": args.download_model and locate(args.download_model),
             "config_named": bool(args.train_config or args.train_args or not args.tag),
@@ -84,11 +92,11 @@ class Recipe:
             "study": args.study and find_config(args.study, home),
         }
         values |= {f"{n}dir": values[f"{n}dir"] or home / n for n in ("data", "dump", "exp")}
-        default = find_config(Path(defaults.config), home)
         earlier = _trained_with(values["expdir"] / args.tag) if args.tag else None
         if args.train_config:
             values["train_config"] = find_config(args.train_config, home)
         else:
+            default = find_config(Path(defaults.config), home)
             values["train_config"] = earlier[0] if earlier else default
             if earlier and not args.train_args:
                 values["train_args"] = earlier[1]
@@ -160,6 +168,19 @@ class Recipe:
         """Record the config, so that the tag alone never trains another model in its place."""
         config = os.path.relpath(self.train_config.resolve(), folder.resolve())
         write_json(folder / _TRAINED_WITH, {"config": config, "train_args": self.train_args})
+
+
+def _listed_in_config(args: argparse.Namespace) -> tuple[Part, ...]:
+    """Return the config's `corpora`, unless the command line names a corpus."""
+    if not args.train_config or args.corpus_dir or args.corpus not in (None, "folder"):
+        return ()
+    return listed_parts(find_config(args.train_config, args.recipe_dir or Path()))
+
+
+def _home_of(home: Path, corpus: str) -> Path:
+    """Return the corpus's own recipe if it lies beside this one, so that they share downloads."""
+    beside = home.resolve().parent.parent / corpus / "p2a1"
+    return beside if beside.is_dir() else home
 
 
 def _default_corpus() -> str:

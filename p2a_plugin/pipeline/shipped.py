@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.corpora.corpus import Part
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -18,6 +19,8 @@ class CorpusDefaults:
     config: str = "train"
     # The limit on epochs while no config is named.
     epochs: int | None = None
+    # The corpora that it joins, if it is a list.
+    parts: tuple[Part, ...] = ()
 
     def corpus_dir(self, recipe_dir: Path) -> Path | None:
         if given := os.environ.get(self.variable):
@@ -33,6 +36,18 @@ CORPUS_DEFAULTS = {
     "mngu0": CorpusDefaults("MNGU0"),
     "mngu0_norm": CorpusDefaults("MNGU0", config="train_tmdn"),
     "mocha_timit": CorpusDefaults("MOCHA_TIMIT", Path("downloads")),
+    "open_english": CorpusDefaults(
+        config="train_open_english",
+        parts=(
+            # These are the speakers that the corpus's authors hold out.
+            Part("spire_ema", test_speakers=("spk2", "spk19", "spk22", "spk27", "spk32", "spk37")),
+            Part("usc_timit", test_speakers=("M1",)),
+        ),
+    ),
+    "pb2007": CorpusDefaults("PB2007", Path("downloads/pb2007")),
+    "spire_ema": CorpusDefaults("SPIRE_EMA", Path("downloads/spire_ema")),
+    "usc_timit": CorpusDefaults("USC_TIMIT", Path("downloads/usc_timit")),
+    "xrmb": CorpusDefaults("XRMB"),
 }
 
 

@@ -1,8 +1,6 @@
 import io
 import shutil
 import tarfile
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from p2a_plugin.corpora import mocha_timit
 from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.formats.data_folder import DataFolder
 from tests.lab_writers import label_text
+from tests.mirror import serving
 from tests.writers import sound, utterance, write_est
 
 CHANNELS = "ui_x li_x ul_x ll_x tt_x ui_y li_y ul_y ll_y tt_y "
@@ -42,34 +41,11 @@ def tar_of(folder, prefix=""):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    """Serves `files` on loopback. It hangs up after `limit` bytes, and logs each range."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if (content := site.files.get(self.path[1:])) is None:
-                return self.send_error(404)
-            site.asked.append((self.path[1:], wanted := self.headers["Range"]))
-            start = int(wanted[6:-1]) if wanted and site.resumes else 0
-            if start >= len(content):
-                return self.send_error(416)
-            self.send_response(206 if start else 200)
-            self.send_header("Content-Length", str(len(content) - start))
-            self.end_headers()
-            return self.wfile.write(content[start:][: site.limit])
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def server(tmp_path):
     write_speaker(tmp_path / "source")
-    with HTTPServer(("127.0.0.1", 0), Handler) as site:
-        site.files = {ARCHIVE: tar_of(tmp_path / "source"), "LICENCE.txt": b"research only"}
-        site.asked, site.limit, site.resumes = [], None, True
-        site.options = "--corpus", "mocha_timit", "--url", f"http://127.0.0.1:{site.server_port}"
-        threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
+    files = {ARCHIVE: tar_of(tmp_path / "source"), "LICENCE.txt": b"research only"}
+    with serving("mocha_timit", files) as site:
         yield site
-        site.shutdown()
 
 
 @pytest.fixture
@@ -128,6 +104,21 @@ def test_a_local_copy_needs_no_server_and_known_bad_utterances_are_left_out(empt
     (empty.corpus / "my copy/msak0_118.ema").write_bytes(b"corrupt")
     empty.run(1, 2, *server.options, "--speakers", "msak0")
     assert "Left out by name: msak0_118." in capsys.readouterr().err and not server.asked
+
+
+def test_further_speakers_have_gaps_and_may_lack_labels_and_a_velum(empty, server, tmp_path):
+    for speaker, name in ("maps0", "maps0.tar.gz"), ("ffes0", "unchecked/ffes0.tar.gz"):
+        write_speaker(folder := tmp_path / speaker, speaker, [1, 2, 3, 4, 6, 461])
+        (folder / f"{speaker}_003.ema").unlink()
+        for labels in folder.glob("maps0*.lab"):
+            labels.unlink()
+        server.files[name] = tar_of(folder, f"{speaker}/")
+    empty.run(1, 1, *server.options, "--speakers", "ffes0 maps0")
+    train = DataFolder.read(empty.data / "train")
+    assert [u.name for u in train.utterances] == ["ffes0_001", "ffes0_004", *train.unlabelled]
+    assert train.unlabelled == ["maps0_001", "maps0_004"]
+    velum = train.select(["velum_x"]).utterances
+    assert np.isfinite(velum[0].ema).all() and np.isnan(velum[2].ema).all()
 
 
 def test_a_real_utterance_has_its_known_positions(shared_data, tmp_path):

@@ -9,3 +9,11 @@ HPRC=${HPRC:-}
 
 # The folder that holds MOCHA-TIMIT, or that it is downloaded to. Default: downloads/ in its recipe.
 MOCHA_TIMIT=${MOCHA_TIMIT:-}
+
+# The same for these three. Default: a folder below downloads/ in the corpus's own recipe.
+SPIRE_EMA=${SPIRE_EMA:-}
+USC_TIMIT=${USC_TIMIT:-}
+PB2007=${PB2007:-}
+
+# The folder that holds the X-ray microbeam database's speakers, such as JW11.
+XRMB=${XRMB:-}

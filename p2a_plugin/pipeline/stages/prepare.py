@@ -1,6 +1,7 @@
 """Stage 1: a corpus as Kaldi-style data folders, in mm at 200 Hz."""
 
 import logging
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from p2a_plugin.core.ownership import has_record, remove, require_unchanged, set
 from p2a_plugin.core.records import FRAME_RATE, UNLABELLED
 from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import SETS, SPEAKER_SETS, Corpus, CorpusOptions
+from p2a_plugin.corpora.harmonising import harmonised
 from p2a_plugin.corpora.loading import Loaded, load_all
 from p2a_plugin.corpora.origin import ORIGIN_FILE, Origin
 from p2a_plugin.corpora.preparation import combine, report_omissions, split_folders, write_folder
@@ -33,27 +35,27 @@ def run(recipe: Recipe) -> None:
     if recipe.experiment_dir.exists():
         with exclusively(recipe):
             pass
-    test_speakers = recipe.test_speakers or ()
-    for name in (*SETS, *SPEAKER_SETS):
-        folder = recipe.datadir / name
-        if Origin.read(folder):
-            require_unchanged(folder)
-        elif any(folder.glob("[!.]*")) and (name in SETS or test_speakers):
-            raise UserError(
-                f"{folder} holds files that stage 1 did not write. To use them, start at "
-                "--stage 2; to prepare the corpus, give another --datadir."
-            )
     work_dir = recipe.datadir.resolve() / "unpacked"
-    options = CorpusOptions(recipe.corpus_dir, work_dir, recipe.speakers, recipe.tier, recipe.url)
+    _require_ours(recipe.datadir, SETS)
+    roots = [part.corpus_dir for part in recipe.corpora if part.corpus_dir]
+    root = recipe.corpus_dir or (Path(os.path.commonpath(roots)) if roots else None)
+    options = CorpusOptions(
+        root, work_dir, recipe.speakers, recipe.tier, recipe.url, parts=recipe.corpora
+    )
     corpus = find_corpus(recipe.corpus, options)
+    test_speakers = corpus.test_speakers if recipe.test_speakers is None else recipe.test_speakers
+    further = [name for name in SPEAKER_SETS if test_speakers or Origin.read(recipe.datadir / name)]
+    _require_ours(recipe.datadir, further)
     # Signed before reading, so that a file saved meanwhile counts as changed.
     origin = Origin.of(recipe.corpus, options, corpus, test_speakers)
-    loaded, whole = _load(recipe, corpus, work_dir)
+    corpus, loaded, whole = _load(recipe, corpus, work_dir)
     report_omissions(corpus, loaded)
     if phones := phone_set(utterance.labels for utterance in whole.utterances) - {UNLABELLED}:
         alphabet = PhoneSet.of(phones, corpus.phone_set)
         how = "named" if corpus.phone_set else "assumed; `phone_set` in corpus.yaml names another"
         log.info("Phone set: %s (%s).", alphabet.name, how)
+    if test_speakers:
+        log.info("Test speakers: %s.", ", ".join(test_speakers))
     folders, drawn_by = split_folders(corpus, whole, loaded, recipe.datadir, test_speakers)
     check_speech(folders[0])
     # Until the last set is whole none counts, so old and new sets are never used together.
@@ -64,7 +66,7 @@ def run(recipe: Recipe) -> None:
         if all(data.path.name != name for data in folders):
             _remove_set(recipe.datadir / name)
     for data in folders:
-        write_folder(data, loaded)
+        write_folder(data, loaded, corpus)
     for data in folders:
         origin.write(data.path)
         minutes = sum(len(utterance.ema) for utterance in data.utterances) / FRAME_RATE / 60
@@ -73,6 +75,16 @@ def run(recipe: Recipe) -> None:
         drawn = f", drawn by {drawn_by}" if is_drawn else ""
         kind = "simulated utterances" if corpus.simulated else "utterances"
         log.info("%s: %d %s, %.1f min%s", data.path, len(data.utterances), kind, minutes, drawn)
+
+
+def _require_ours(datadir: Path, names: Sequence[str]) -> None:
+    for folder in (datadir / name for name in names):
+        if any(folder.glob("[!.]*")) and Origin.read(folder) is None:
+            raise UserError(
+                f"{folder} holds files that stage 1 did not write. To use them, start at "
+                "--stage 2; to prepare the corpus, give another --datadir."
+            )
+        require_unchanged(folder)
 
 
 def _remove_set(folder: Path) -> None:
@@ -86,7 +98,9 @@ def _remove_set(folder: Path) -> None:
             shutil.rmtree(folder)
 
 
-def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> tuple[list[Loaded], DataFolder]:
+def _load(
+    recipe: Recipe, corpus: Corpus, work_dir: Path
+) -> tuple[Corpus, list[Loaded], DataFolder]:
     """Read every recording that is not left out by name, or raise one error with all problems."""
     ids = corpus.recordings.keys() | {name for name, _ in corpus.problems}
     left_out = ids & {*corpus.known_bad, *recipe.exclude}
@@ -96,6 +110,8 @@ def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> tuple[list[Loaded],
         recording for name, recording in corpus.recordings.items() if name not in left_out
     ]
     loaded, unreadable = load_all(corpus, recordings, work_dir / "audio", recipe.nj)
+    if corpus.links_sentences:
+        corpus, loaded = harmonised(corpus, loaded)
 
     problems = [
         f"--exclude: the corpus has no {name}." for name in recipe.exclude if name not in ids
@@ -107,7 +123,7 @@ def _load(recipe: Recipe, corpus: Corpus, work_dir: Path) -> tuple[list[Loaded],
     if not problems and not loaded:
         problems = [f"{recipe.corpus_dir}: no recordings are left."]
     _report(list(dict.fromkeys(problems)), recipe.datadir / "problems.txt")
-    return loaded, whole
+    return corpus, loaded, whole
 
 
 def _missing_inputs(recipe: Recipe, loaded: Sequence[Loaded]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+../../TEMPLATE/p2a1/cmd.sh
