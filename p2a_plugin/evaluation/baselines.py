@@ -8,7 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from p2a_plugin.core.means import known_mean
 from p2a_plugin.core.records import FRAME_RATE, UNLABELLED, Utterance
-from p2a_plugin.evaluation.metrics import frames_by_phone, rmse
+from p2a_plugin.evaluation.metrics import rmse
+from p2a_plugin.phonetics.phone_means import mean_positions
 
 _SMOOTHINGS_MS = (5, 10, 15, 20, 30, 40, 60, 80)
 
@@ -38,13 +39,3 @@ class Baselines:
         targets = [self.phone_means.get(phone, self.mean) for phone in utterance.labels.phones]
         steps = np.repeat(targets, utterance.labels.durations, axis=0)
         return gaussian_filter1d(steps, self.smoothing_ms * FRAME_RATE / 1000, 0, mode="nearest")
-
-
-def mean_positions(utterances: Sequence[Utterance]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The overall mean [channels], and each phone's. It fills a channel that a phone lacks."""
-    positions = [each.ema for each in utterances]
-    mean = known_mean(np.concatenate(positions))
-    return mean, {
-        phone: np.nan_to_num(known_mean(rows) - mean) + mean
-        for phone, rows in frames_by_phone(utterances, positions).items()
-    }

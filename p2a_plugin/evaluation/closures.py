@@ -10,6 +10,7 @@ import numpy as np
 from p2a_plugin.core.records import Utterance
 from p2a_plugin.evaluation.metrics import score
 from p2a_plugin.formats.data_folder import DataFolder
+from p2a_plugin.formats.palates import read_palates
 from p2a_plugin.phonetics.measures import Anatomy, constrictions, is_tongue, velocities
 from p2a_plugin.phonetics.phone_sets import PhoneSet
 from p2a_plugin.phonetics.timed_phones import phone_set, trim_silence
@@ -30,8 +31,12 @@ class Phonetics:
 
     @classmethod
     def fit(cls, data: DataFolder) -> "Phonetics":
+        """Fit one speaker's utterances. A palate trace in their folder replaces the estimate."""
         channels, train = data.channels, [trim_silence(utterance) for utterance in data.utterances]
         anatomy = Anatomy.fit(channels, np.concatenate([each.ema for each in train]))
+        if (trace := read_palates(data.path).get(train[0].speaker)) is not None:
+            along = np.unique(trace[:, 0], return_index=True)[1]
+            anatomy = replace(anatomy, palate=trace[along].tolist())
         blank = cls(
             channels,
             anatomy,

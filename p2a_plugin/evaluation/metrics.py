@@ -3,7 +3,6 @@
 Utterances come with their outer silence already cut, and one prediction of the same shape each.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from p2a_plugin.core.means import known_mean, utterance_means
 from p2a_plugin.core.records import Utterance
+from p2a_plugin.phonetics.phone_means import frames_by_phone
 
 # A trajectory whose standard deviation is below this stands still.
 _STILL_MM = 1e-6
@@ -99,19 +99,6 @@ def coverage(
     )
     inside = np.abs(error) <= deviations * np.concatenate(stds)
     return known_mean(np.where(np.isnan(error), np.nan, inside))
-
-
-def frames_by_phone(
-    utterances: Sequence[Utterance], values: Sequence[np.ndarray]
-) -> dict[str, np.ndarray]:
-    """Gather the rows of each utterance's [frames, channels] values under their phones."""
-    parts = defaultdict(list)
-    for utterance, rows in zip(utterances, values, strict=True):
-        start = 0
-        for phone, count in zip(utterance.labels.phones, utterance.labels.durations, strict=True):
-            parts[phone].append(rows[start : start + count])
-            start += count
-    return {phone: np.concatenate(parts[phone]) for phone in sorted(parts)}
 
 
 def phone_errors(

@@ -22,15 +22,17 @@ _LARGEST_GB = 2
 @dataclass(frozen=True)
 class Packed:
     config: dict[str, Any]
-    # As torch saved them.
+    # The network's state, as torch saved it.
     weights: bytes
-    # JSON.
+    # The content of speaker.json.
     speaker: bytes
+    # Markdown, for people. Loading does not read it.
+    card: str = ""
 
     @classmethod
     def read(cls, path: Path) -> "Packed":
         try:
-            text, *others = (_member(path, name) for name in (CONFIG, WEIGHTS, SPEAKER))
+            text, weights, speaker = (_member(path, name) for name in (CONFIG, WEIGHTS, SPEAKER))
         except (zipfile.BadZipFile, zlib.error, KeyError, FileNotFoundError) as error:
             raise UserError(f"{path}: not a model packed by stage 9: {error}.") from None
         config = parse_yaml(text, path)
@@ -40,10 +42,10 @@ class Packed:
             )
         if (config.get("frame_rate"), config.get("unit")) != (FRAME_RATE, "mm"):
             raise UserError(f"{path}: the config must give frame_rate {FRAME_RATE} and unit mm.")
-        return cls(config, *others)
+        return cls(config, weights, speaker)
 
     def files(self) -> dict[str, bytes]:
-        """They name no file outside themselves."""
+        """Return the files by name. None of them names a file outside the model."""
         header = {"format_version": FORMAT_VERSION, "frame_rate": FRAME_RATE, "unit": "mm"}
         meta = {
             "files": {"model_file": WEIGHTS, "speaker_file": SPEAKER},
@@ -52,7 +54,8 @@ class Packed:
         }
         config = yaml.safe_dump(header | self.config, sort_keys=False, default_flow_style=None)
         contents = yaml.safe_dump(meta).encode(), config.encode(), self.weights, self.speaker
-        return dict(zip(FILES, contents, strict=True))
+        card = {"README.md": self.card.encode()} if self.card else {}
+        return dict(zip(FILES, contents, strict=True)) | card
 
     def write(self, path: Path) -> None:
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:

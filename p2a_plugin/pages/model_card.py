@@ -1,18 +1,9 @@
-"""A shared model's card: its scores, its corpus and how to use it."""
-
-from collections.abc import Mapping
-from typing import Any
+"""A model's card: its speakers, its corpora's licences and citations, its scores and its use."""
 
 from p2a_plugin.evaluation.results import Results
 from p2a_plugin.evaluation.tables import all_notes, channel_table, markdown, summary_table
+from p2a_plugin.models.trained import TrainedModel
 
-_MNGU0 = "mngu0's own licence, which its makers give to registered researchers"
-LICENCES = {
-    "demo": "Apache-2.0. The speech is simulated",
-    "mngu0": _MNGU0,
-    "mngu0_norm": _MNGU0,
-    "mocha_timit": "research and education only (Alan Wrench, Queen Margaret University College)",
-}
 _HEADER = """---
 library_name: espnet
 license: other
@@ -34,27 +25,46 @@ print(result.channels, result.times, result.mm)
 ```"""
 
 
-def model_card(name: str, results: Results, config: Mapping[str, Any], licence: str | None) -> str:
-    inputs = ["audio" if each == "speech" else "timed phones" for each in config["inputs"]]
-    key, file = ("audio", "a.wav") if "audio" in inputs else ("phones", "a.TextGrid")
+def model_card(name: str, model: TrainedModel, licence: str | None, results: Results | None) -> str:
+    """Return the card in Markdown. `licence` is the user's statement of their corpus's terms."""
+    assert model.speakers is not None
+    config, speakers = model.spec.as_config(), list(model.speakers.speakers)
+    key, file = ("audio", "a.wav") if model.spec.reads("audio") else ("phones", "a.TextGrid")
     facts = {
-        "Input": " and ".join(inputs),
+        "Inputs": ", ".join(config["inputs"]),
         "Phones": " ".join(config.get("token_list", [])[1:]),
+        "Conditions": " ".join(config.get("condition_list", [])),
         "Output": f"{', '.join(config['channels'])}, in mm at 200 Hz; x grows backward, y upward",
-        "Corpus": results.corpus,
-        "The corpus's licence": licence or "not stated. Ask before you use or share this model",
+        "Speakers": " ".join(speakers)
+        + ". Without `--speaker`, the mouth is their average" * (len(speakers) > 1),
+        "Simulated": "it learnt from a synthesiser, and shows no real speaker"
+        * config["simulated"],
     }
+    unknown = licence or "not stated. Ask before you use or share this model"
+    credits = [
+        f"{credit['name']}. Licence: {credit['licence'] or unknown}."
+        + f" Cite: {credit['citation']}" * bool(credit["citation"])
+        for credit in model.speakers.credits
+        or [{"name": "The corpus", "licence": "", "citation": ""}]
+    ]
+    if licence and not any(licence in credit for credit in credits):
+        credits.append(f"Terms stated by the model's maker: {licence}.")
     blocks = [
         _HEADER,
-        f"# {markdown(results.title)}",
-        f"A {config['model'].upper()} that predicts how its speaker's tongue, lips and jaw move.",
+        f"# {markdown(results.title if results else name)}",
+        f"A model ({markdown(config['model'])}) of how the tongue, lips and jaw move in speech.",
         "\n".join(f"- {title}: {markdown(text)}" for title, text in facts.items() if text),
+        "## Training data",
+        "\n".join(f"- {markdown(credit)}" for credit in credits),
         _USAGE.format(name=name, key=key, file=file),
-        "## Scores",
-        "RMSE and r are taken for each channel of each utterance, without outer silence, and "
-        "averaged. The validation set chose the weights.",
-        *map(markdown, all_notes(results)),
-        summary_table(results).as_markdown(),
-        channel_table(results, *next(iter(results.sets[-1].views.items()))).as_markdown(),
     ]
+    if results:
+        blocks += [
+            "## Scores",
+            "RMSE and r are taken for each channel of each utterance, without outer silence, and "
+            "averaged. The validation set chose the weights.",
+            *map(markdown, all_notes(results)),
+            summary_table(results).as_markdown(),
+            channel_table(results, *next(iter(results.sets[-1].views.items()))).as_markdown(),
+        ]
     return "\n\n".join(blocks) + "\n"

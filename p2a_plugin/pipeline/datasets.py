@@ -10,6 +10,7 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.records import Utterance
+from p2a_plugin.corpora.corpus import CALIBRATION
 from p2a_plugin.corpora.dead_coils import checked_positions
 from p2a_plugin.corpora.mouth_scale import by_speaker
 from p2a_plugin.corpora.origin import Origin
@@ -20,9 +21,6 @@ from p2a_plugin.pipeline.recipe import Recipe
 from p2a_plugin.pipeline.stage_output import NeedsStage
 
 log = logging.getLogger(__name__)
-
-# This set holds the utterances of held-out speakers that lie outside the test set.
-CALIBRATION = "calibration"
 
 
 class Datasets:
@@ -43,10 +41,9 @@ class Datasets:
                 raise NeedsStage(1, f"{folder} still holds {first_few(kept)}, despite --exclude")
             if data.unlabelled and self._needs_labels():
                 data = _without_unlabelled_speakers(data)
-            # A coil that only held-out speakers have cannot be learnt.
-            is_train = name == self.recipe.train_set
-            data = data.select(_recorded(data) if is_train else self.train.channels)
-            check_speech(data, every_channel=False)
+            if name != self.recipe.train_set:
+                data = data.select(self.train.channels)
+            check_speech(data, every_channel=name == self.recipe.train_set)
             self._read[name] = data
         return self._read[name]
 
@@ -95,10 +92,16 @@ class Datasets:
             raise NeedsStage(1, f"{folder} was left half written")
         if asked and asked.exists() and asked.resolve() != Path(origin.root):
             raise NeedsStage(1, f"{folder} was prepared from {origin.root}, not from {asked}")
-        for option in "speakers", "tier":
+        for option in "speakers", "test_speakers", "tier":
             given, used = getattr(recipe, option), getattr(origin, option)
             if given and (given != used if option == "tier" else set(given) != set(used.split())):
                 raise NeedsStage(1, f"{folder} was not prepared with this --{option}")
+        if (
+            recipe.corpora
+            and recipe.corpora != origin.parts
+            and all(Path(n.corpus_dir).is_dir() for n in recipe.corpora)
+        ):
+            raise NeedsStage(1, f"{folder} was prepared from another list of corpora")
         if origin.corpus_has_changed():
             raise NeedsStage(1, f"{origin.root} has changed since {folder} was prepared")
         self._checked.add(origin)
@@ -125,11 +128,8 @@ def _without_unlabelled_speakers(data: DataFolder) -> DataFolder:
 def check_speech(data: DataFolder, every_channel: bool = True) -> None:
     """Refuse an utterance or a channel that has nothing to learn from or to score."""
     known = np.array([(~np.isnan(utterance.ema)).any(0) for utterance in trimmed(data)])
-    names = [utterance.name for utterance in data.utterances]
-    for kind, labels, axis in [("utterance", names, 1), ("channel", data.channels, 0)][
-        : 1 + every_channel
-    ]:
-        if empty := [label for label, ok in zip(labels, known.any(axis), strict=True) if not ok]:
-            raise UserError(
-                f"{data.path}: no positions during speech in {kind} {first_few(empty)}."
-            )
+    pairs = zip(data.utterances, known.any(1), strict=True)
+    if empty := [utterance.name for utterance, has in pairs if not has]:
+        raise UserError(f"{data.path}: no positions during speech in utterance {first_few(empty)}.")
+    if every_channel and (empty := np.compress(~known.any(0), data.channels).tolist()):
+        raise UserError(f"{data.path}: no positions during speech in channel {first_few(empty)}.")

@@ -182,6 +182,10 @@ class Experiment:
 
     def _require_weights(self) -> None:
         recipe = self.recipe
+        if (learnt := self._record().get("data")) and learnt != self.data.training_digests:
+            # Release 0.1.0 trained on several speakers without moving them to one mouth.
+            self.data.targets.pools = False
+            self.data.targets.pools = learnt != self.data.training_digests
         if not (recipe.config_named or self.folder.exists()):
             raise UserError(
                 f"{self.folder}: no such experiment. Check --tag, --expdir and --corpus, or "

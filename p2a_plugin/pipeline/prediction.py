@@ -22,7 +22,7 @@ def load_model(experiment: Experiment) -> TrainedModel:
         return TrainedModel.from_packed(recipe.download_model, recipe.network)
     named = recipe.config.spec.network.model if recipe.config_named else recipe.network
     model = TrainedModel.from_files(experiment.folder / "config.yaml", recipe.weights, named)
-    return replace(model, speakers=fit_speakers(experiment))
+    return replace(model, speakers=fit_speakers(experiment, model.spec.normaliser))
 
 
 def known_speakers(data: ModelData, name: str, model: TrainedModel) -> dict[str, str | None]:

@@ -1,10 +1,11 @@
 """Fitting each speaker's palate, durations and closure limits, and loading a model with them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
+from p2a_plugin.core.normaliser import Normaliser
 from p2a_plugin.core.records import UNLABELLED, Utterance
 from p2a_plugin.corpora.mouth_scale import filled
 from p2a_plugin.corpora.overlap import utterance_keys
@@ -20,10 +21,10 @@ from p2a_plugin.pipeline.model_data import ModelData
 _MOST_LEVELS, _MOST_POOLED = 200, 2000
 
 
-def fit_speakers(experiment: Experiment) -> Speakers:
-    """Return all that a packed model keeps of the training set."""
+def fit_speakers(experiment: Experiment, model: Normaliser) -> Speakers:
+    """Return all that a packed model keeps of the training set. `model` is its own scale."""
     data, origin, before = experiment.data, experiment.data.sets.origin, experiment.learnt_elsewhere
-    speakers = {name: _fit_speaker(data, name) for name in data.targets.speakers}
+    speakers = {name: _fit_speaker(data, name, model) for name in data.targets.speakers}
     train = data.sets.train
     if len(speakers) > 1:
         some = replace(train, utterances=tuple(_evenly(train.utterances, _MOST_POOLED)))
@@ -35,7 +36,7 @@ def fit_speakers(experiment: Experiment) -> Speakers:
         )
     else:
         ((anatomy, durations),) = ((own.anatomy, own.durations) for own in speakers.values())
-    credits = [*getattr(origin, "credits", ()), *before.get("credits", ())]
+    credits = [*map(asdict, origin.credits if origin else ()), *before.get("credits", ())]
     return Speakers(
         anatomy=anatomy,
         durations=durations,
@@ -64,12 +65,12 @@ def levels_db(data: ModelData) -> list[float]:
     return np.quantile(levels, [0, 0.5, 1]).tolist()
 
 
-def _fit_speaker(data: ModelData, name: str) -> Speaker:
+def _fit_speaker(data: ModelData, name: str, model: Normaliser) -> Speaker:
     sets, channels = data.sets, data.sets.train.channels
     train, valid = (sets.speakers(own).get(name, []) for own in data.training_sets)
     scale = data.targets.scale(name, data.recipe.train_set)
     phonetics = Phonetics.fit(sets.speech_of(name, data.recipe.train_set))
-    whole = filled(scale, data.targets.average(), channels)
+    whole = filled(scale, data.targets.average(), channels) if data.targets.pools else model
     return Speaker(
         anatomy=phonetics.anatomy,
         durations=fit_durations(train, valid),

@@ -27,6 +27,8 @@ class Targets:
         self.drift = Drift(trimmed(sets.train), drift_width) if drift_width else None
         # The dumps and statistics of these targets lie in folders of this name.
         self.name = f"drift{drift_width:g}" if drift_width else ""
+        # This is False only for a model of release 0.1.0, which learnt each speaker's own mm.
+        self.pools = True
         self.speakers = list(sets.speakers(sets.recipe.train_set))
 
     def of(self, data: DataFolder) -> Iterator[Utterance]:
@@ -66,4 +68,4 @@ class Targets:
 
     def _moves(self, data: DataFolder) -> bool:
         """One speaker is their own average, and their positions stay as they are."""
-        return len({*self.speakers, *by_speaker(data.utterances)}) > 1
+        return self.pools and len({*self.speakers, *by_speaker(data.utterances)}) > 1

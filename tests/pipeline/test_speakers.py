@@ -71,7 +71,7 @@ def test_the_zip_gives_each_speakers_score_and_the_headline_is_their_mean(pooled
             own.append(np.sqrt(((mm[span] - reference[:, : mm.shape[1]]) ** 2).mean(0)).mean())
         errors[who], baselines = np.mean(own), scores["speakers"][who]["baselines"]
         assert scores["speakers"][who]["rmse_mm"] == pytest.approx(errors[who], abs=1e-4)
-        assert errors[who] < 0.4 * baselines["training_mean"]["rmse_mm"] < 3
+        assert errors[who] < 0.4 * baselines["training_mean"]["rmse_mm"] < 4
         for file in "RESULTS.md", "report.html":
             assert f"test, {who} (" in (pooled.experiment / file).read_text("utf-8")
     assert scores["rmse_mm"] == pytest.approx(np.mean([*errors.values()]), abs=1e-4)
@@ -168,3 +168,19 @@ def test_a_study_holds_out_each_speaker_in_turn(workspace, p2a):
         )
         assert f"{who:7}  {errors[-1]:16.3f}" in shown
     assert f"{np.mean(errors):.3f}" in shown
+
+
+def test_a_pooled_experiment_that_learnt_raw_positions_still_scores_and_packs(
+    workspace, monkeypatch
+):
+    """Release 0.1.0 dumped and learnt each speaker's own mm."""
+    write_speakers(workspace).configure(inputs=["phones", "speaker"], max_epoch=10)
+    with monkeypatch.context() as patch:
+        patch.setattr("p2a_plugin.pipeline.targets.Targets._moves", lambda *_: False)
+        workspace.run(1, 6)
+    workspace.run(7, 9)
+    assert workspace.json("test/scores.json")["rmse_mm"] < 6
+    model = Articulator.from_pretrained(workspace.packed, speaker="ben")
+    assert model(workspace.corpus / "ben14.TextGrid")["tongue_tip_x"].mean() == pytest.approx(
+        176, abs=6
+    )

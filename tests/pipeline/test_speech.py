@@ -139,6 +139,7 @@ def test_a_long_set_is_dumped_in_a_byte_a_value_and_scored_exactly(
     encoder = {"name": str(encoders / "whisper"), "layers": [1, 2]}
     workspace.use("tuning/train_audio_best.yaml", frontend_conf=encoder, max_epoch=1).run(1, 3)
     (exact,) = workspace.root.glob("dump/train/*/feats.scp")
+    monkeypatch.setenv("P2A_ENCODER", encoder["name"])
     monkeypatch.setattr("p2a_plugin.inputs.speech._LONGEST_EXACT_DUMP", 0)
     workspace.run(3, 9, "--dumpdir", workspace.root / "small")
     (compact,) = workspace.root.glob("small/train/*/feats.scp")

@@ -1,12 +1,13 @@
 """Stage 10: the packed model and its card to the Hugging Face Hub. No recording goes."""
 
 import logging
+from dataclasses import replace
 
 from huggingface_hub import get_token
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.hub import commit_files, open_repository
-from p2a_plugin.pages.model_card import LICENCES, model_card
+from p2a_plugin.pages.model_card import model_card
 from p2a_plugin.pipeline.experiment import Experiment
 from p2a_plugin.pipeline.prediction import load_model
 from p2a_plugin.pipeline.recipe import Recipe
@@ -22,12 +23,11 @@ def run(recipe: Recipe) -> None:
         raise UserError("You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN.")
     experiment = Experiment.trained(recipe)
     # Packed and scored anew, so that the card and the weights cannot be of different runs.
-    packed, results = load_model(experiment).packed(), scored(experiment)
-    origin = experiment.data.sets.origin
-    licence = recipe.corpus_licence or LICENCES.get(origin.corpus if origin else "")
-    if recipe.hf_public and not licence:
+    model, results = load_model(experiment), scored(experiment)
+    licences = [credit["licence"] for credit in model.speakers.credits] if model.speakers else []
+    if recipe.hf_public and not (recipe.corpus_licence or (licences and all(licences))):
         raise UserError("A public model must state its corpus's terms: --corpus_licence TEXT.")
     name, is_private = open_repository(recipe.hf_repo, private=not recipe.hf_public)
-    card = model_card(name, results, packed.config, licence)
-    url = commit_files(name, packed.files() | {"README.md": card.encode()}, f"Upload {recipe.tag}")
+    card = model_card(name, model, recipe.corpus_licence, results)
+    url = commit_files(name, replace(model.packed(), card=card).files(), f"Upload {recipe.tag}")
     log.info("%s: uploaded, %s", url, "private" if is_private else "public")

@@ -11,6 +11,7 @@ from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import write_text
 from p2a_plugin.core.ownership import remove
 from p2a_plugin.core.records import Utterance
+from p2a_plugin.corpora.corpus import CALIBRATION
 from p2a_plugin.corpora.mouth_scale import speaker_name
 from p2a_plugin.corpora.origin import is_simulated
 from p2a_plugin.corpora.overlap import SENTENCE_TABLE, content_key, reading
@@ -19,7 +20,7 @@ from p2a_plugin.corpora.sentences import sentence_keys
 from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder
 from p2a_plugin.formats.kaldi import read_locations, read_optional_table, write_table
 from p2a_plugin.formats.simulated import MARK
-from p2a_plugin.pipeline.datasets import CALIBRATION, Datasets
+from p2a_plugin.pipeline.datasets import Datasets
 
 log = logging.getLogger(__name__)
 
