@@ -27,8 +27,9 @@ def test_the_trend_is_a_weighted_mean_in_the_order_of_the_numbers():
 
 
 def test_each_speaker_has_a_trend_and_a_gap_in_a_channel_has_none():
-    drift = Drift([still("1", 10), still("2", 20, "b"), still("3", np.nan, "c")], 8)
-    assert [drift.offset(still("2", 0, speaker))[0] for speaker in "abcd"] == [0, 0, 0, 0]
+    first = [still("1", 10), still("1", 70, "b"), still("1", np.nan, "c")]
+    drift = Drift([*first, still("2", 14), still("2", 62, "b")], 0.1)
+    assert [drift.offset(still("2", 0, speaker))[0] for speaker in "abcd"] == [2, -4, 0, 0]
 
 
 def test_through_the_recipe_it_removes_drift_and_never_sees_the_test_positions(workspace, capsys):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from p2a_plugin.corpora import find_corpus
 from p2a_plugin.corpora.corpus import CorpusOptions
 from p2a_plugin.corpora.resample import resample
 from p2a_plugin.evaluation.closures import Phonetics
+from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.phonetics.measures import Anatomy, constrictions, velocities
 from p2a_plugin.phonetics.phone_sets import PhoneSet
 
@@ -40,7 +43,7 @@ def test_a_prediction_with_a_low_rmse_can_miss_every_closure():
     gap[[92, 187]] = 8
     mm = np.column_stack([gap * 0, gap, gap * 0, gap * 0])
     utterances = [Utterance("u", mm, labels)]
-    phonetics, blunt = Phonetics.fit(LIPS, utterances), mm.copy()
+    phonetics, blunt = Phonetics.fit(DataFolder(Path("absent"), LIPS, utterances)), mm.copy()
     blunt[[92, 187], 1] = 11
     scores = phonetics.scores(utterances, [blunt])
     assert scores["measures"]["lip_aperture"]["rmse"] == pytest.approx(np.sqrt(18 / 190))
@@ -70,6 +73,8 @@ def test_a_repeated_wrong_label_does_not_make_open_lips_count_as_closed():
         gap = np.r_[[20.0] * 19, narrowest]
         utterances.append(Utterance("u", np.column_stack([gap * 0, gap, gap * 0, gap * 0]), labels))
     open_lips = [np.tile([0.0, 20, 0, 0], (20, 1))] * 48
-    lips = Phonetics.fit(LIPS, utterances).scores(utterances, open_lips)["closures"]["lips"]
+    lips = Phonetics.fit(DataFolder(Path("absent"), LIPS, utterances)).scores(
+        utterances, open_lips
+    )["closures"]["lips"]
     assert lips["closed_mm"] == pytest.approx(8.9) and lips["closed"] == 0
     assert lips["frames_closed"] == pytest.approx(37 / 48 / 20, abs=1.1 / 48 / 20)
