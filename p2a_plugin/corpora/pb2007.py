@@ -26,7 +26,7 @@ _CHANNELS = tuple(f"{coil}_{axis}" for coil in SHORT_NAMES for axis in "xy")
 # The x columns. Each coil's vertical column lies _COILS further on.
 _JAW, _TONGUE, _LIPS, _COILS = 0, (3, 2, 1), (4, 5), 6
 _RATE, _MM_PER_CM, _JUDGED_FILES = 100, 10, 60
-# The lower lip follows the jaw at least this many times as far as the upper lip does.
+# A lip that follows the jaw this many times as far as the other one does is not the upper lip.
 _CLEARLY_MORE = 1.5
 _SILENCE = "_", "__"
 # The labels that are not IPA already.
@@ -82,9 +82,13 @@ def _layout(files: tuple[Path, ...]) -> tuple[list[int], np.ndarray]:
     recordings, folder = listing.sound_ones(_read_mm, files), files[0].parent
     heights = np.concatenate([(mm - mm.mean(0))[:, _COILS:] for mm in recordings])
     following = {lip: np.nansum(heights[:, lip] * heights[:, _JAW]) for lip in _LIPS}
-    upper, lower = sorted(_LIPS, key=following.__getitem__)
-    if not following[lower] > _CLEARLY_MORE * abs(following[upper]):
-        raise UserError(f"{folder}: neither lip clearly moves with the jaw, as the lower one must.")
+    level = np.nanmean([mm.mean(0)[_COILS:] for mm in recordings], 0)
+    lower, upper = sorted(_LIPS, key=lambda lip: abs(level[lip] - level[_JAW]))
+    if not following[lower] > max(following[upper] / _CLEARLY_MORE, 0):
+        raise UserError(
+            f"{folder}: the lip that lies nearer the jaw is not the one that moves with it, so "
+            "the lips cannot be told apart."
+        )
     columns = [coil + axis for coil in (*_TONGUE, _JAW, upper, lower) for axis in (0, _COILS)]
     factors = our_frame(_CHANNELS, [mm[:, columns] for mm in recordings], folder, mm_per_unit=1)
     if factors[0] < 0:

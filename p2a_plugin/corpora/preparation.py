@@ -93,8 +93,7 @@ def split_folders(
     sentences = {take.recording.name: take.recording.sentence or take.phones for take in loaded}
     conditions = {source.name: source.condition for source in recordings if source.condition}
     data = replace(data, phone_set=corpus.phone_set, conditions=conditions)
-    if test_speakers:
-        data = _with_learnable_channels(data, test_speakers)
+    data = _with_learnable_channels(data, test_speakers)
     copies = list(_copies(loaded))
     split = split_utterances(data.utterances, test_speakers, sentences, corpus.lists, copies)
     folders = [
@@ -112,11 +111,13 @@ def split_folders(
 
 
 def _with_learnable_channels(data: DataFolder, test_speakers: Sequence[str]) -> DataFolder:
-    """Leave out the channels that only test speakers have."""
+    """Leave out the channels in which no training speaker has positions."""
     trained = [utterance for utterance in data.utterances if utterance.speaker not in test_speakers]
     kept = data.measured_channels(trained) or data.channels
     if lost := [channel for channel in data.channels if channel not in kept]:
-        log.info("No training speaker has %s, so they are left out.", ", ".join(lost))
+        log.warning(
+            "No training speaker has positions in %s, so they are left out.", ", ".join(lost)
+        )
     return data.select(kept)
 
 

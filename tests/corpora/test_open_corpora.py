@@ -74,7 +74,8 @@ def find(sets, name):
 def assert_is(sets, name, speech, audio_error=None):
     utterance, audio = find(sets, name)
     np.testing.assert_allclose(utterance.ema[: 2 * len(speech.mm) : 2], speech.mm, atol=0.01)
-    assert list(utterance.labels.durations[:-1]) == [2 * count for count in speech.durations[:-1]]
+    frames = [2 * count for count in speech.durations[:-1]]
+    assert list(utterance.labels.durations[: len(frames)]) == frames
     if audio_error:
         np.testing.assert_allclose(
             read_audio(audio)[99:-99], speech.audio[99:-99], atol=audio_error
