@@ -105,7 +105,7 @@ def test_with_both_kinds_present_each_recipe_takes_its_own(tmp_path):
 def test_normalised_packages_refuse_phone_models_and_lsfs_of_another_length(workspace):
     workspace.corpus = workspace.root / "mngu0"
     write_mngu0_normalised(workspace.corpus, window=1)
-    with pytest.raises(UserError, match="takes phones, but .* has no labels.*train_tmdn"):
+    with pytest.raises(UserError, match="takes phones, but .* has no labels.*train_audio_best"):
         workspace.run(1, 3, "--corpus", "mngu0_norm")
     path = workspace.corpus / "mngu0_s1_lsf_norm_1.0.1/mngu0_s1_0007.lsf"
     write_est(path, np.arange(149) / 200, np.zeros((149, 41)), range(41))
