@@ -208,3 +208,11 @@ def test_files_without_y_are_told_to_name_their_axes(workspace):
         path.write_text(path.read_text().replace("_y", "_z"))
     with pytest.raises(UserError, match="which way its axes point"):
         workspace.run(1)
+
+
+def test_a_run_without_a_validation_set_trains_on_its_utterances(workspace):
+    workspace.run(1)
+    workspace.run(1, 4, "--valid_set", "train")
+    assert len(DataFolder.read(workspace.data / "train").utterances) == 14
+    with pytest.raises(UserError, match="valid/ema.scp is missing. Run stage 1"):
+        workspace.run(3)

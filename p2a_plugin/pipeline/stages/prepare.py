@@ -57,12 +57,14 @@ def run(recipe: Recipe) -> None:
     if test_speakers:
         log.info("Test speakers: %s.", ", ".join(test_speakers))
     folders, drawn_by = split_folders(corpus, whole, loaded, recipe.datadir, test_speakers)
+    if recipe.valid_set == recipe.train_set:
+        folders = _without_validation(folders)
     check_speech(folders[0])
     # Until the last set is whole none counts, so old and new sets are never used together.
     for data in folders:
         set_purpose(data.path, purposes.DATA)
         replace(origin, signature=None).write(data.path)
-    for name in SPEAKER_SETS:
+    for name in "valid", *SPEAKER_SETS:
         if all(data.path.name != name for data in folders):
             _remove_set(recipe.datadir / name)
     for data in folders:
@@ -75,6 +77,14 @@ def run(recipe: Recipe) -> None:
         drawn = f", drawn by {drawn_by}" if is_drawn else ""
         kind = "simulated utterances" if corpus.simulated else "utterances"
         log.info("%s: %d %s, %.1f min%s", data.path, len(data.utterances), kind, minutes, drawn)
+
+
+def _without_validation(folders: list[DataFolder]) -> list[DataFolder]:
+    """Give the validation utterances to the training set, for a run that needs none."""
+    train, valid, *others = folders
+    both = sorted([*train.utterances, *valid.utterances], key=lambda utterance: utterance.name)
+    conditions = {**train.conditions, **valid.conditions}
+    return [replace(train, utterances=tuple(both), conditions=conditions), *others]
 
 
 def _require_ours(datadir: Path, names: Sequence[str]) -> None:
