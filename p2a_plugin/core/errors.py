@@ -9,7 +9,7 @@ class UserError(Exception):
 
 
 def first_few(names: Iterable[str], limit: int = 5, separator: str = ", ") -> str:
-    """A list short enough for a message: 'a, b and 7 more'."""
+    """Shorten a list for a message: 'a, b and 7 more'."""
     remaining = iter(names)
     shown = separator.join(islice(remaining, limit))
     hidden = sum(1 for _ in remaining)

@@ -51,7 +51,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_yaml_as_text(path: Path) -> object:
-    """Every value stays text, so that an id such as 010 or `no` is not taken for 8 or false."""
+    """Read YAML with every value as text, so that the ids 010 and `no` are not 8 and false."""
     try:
         return yaml.load(read_text(path), _TextLoader)
     except yaml.YAMLError as error:

@@ -43,7 +43,7 @@ def run_until_interrupted(work: Callable[[], object]) -> None:
 
 
 def _repeat(*_: object) -> None:
-    """Leave alone the clean-up after an interrupt that got through."""
+    """Raise the interrupt again, unless the first one got through and is being handled."""
     error = sys.exception()
     while error and not isinstance(error, KeyboardInterrupt):
         error = error.__context__

@@ -8,7 +8,7 @@ from p2a_plugin.core.records import FRAME_RATE
 
 
 def low_pass(frames: np.ndarray, cutoff_hz: float) -> np.ndarray:
-    """A second-order Butterworth filter along the first axis, forward and backward."""
+    """Apply a second-order Butterworth filter along the first axis, forward and backward."""
     from scipy.signal import filtfilt  # a second to import, which prediction must not pay
 
     padding = min(len(frames) - 1, FRAME_RATE)

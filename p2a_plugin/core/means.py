@@ -6,11 +6,11 @@ import numpy as np
 
 
 def known_mean(values: np.ndarray) -> np.ndarray:
-    """The mean along the first axis of what is not NaN, and NaN where nothing is left."""
+    """Return the mean along the first axis without NaNs, and NaN where nothing is left."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, 0, np.float64) / (~np.isnan(values)).sum(0)
 
 
 def utterance_means(positions: Iterable[np.ndarray]) -> np.ndarray:
-    """[utterances, channels], NaN where a channel has no position in an utterance."""
+    """Return means [utterances, channels], NaN where an utterance lacks a channel."""
     return np.array([known_mean(mm) for mm in positions])

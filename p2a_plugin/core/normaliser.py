@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 # Richmond (2009) divides by four standard deviations, as mngu0's normalised package does.
-_DEVIATIONS = 4
+_STDS_A_UNIT = 4
 _SMALLEST_STD = 1e-3
 
 
@@ -22,8 +22,8 @@ class Normaliser:
 
     @cached_property
     def scale(self) -> np.ndarray:
-        """[channels]: the mm in one normalised unit."""
-        return _DEVIATIONS * self.std
+        """The mm in one normalised unit, [channels]."""
+        return _STDS_A_UNIT * self.std
 
     def normalise(self, values: np.ndarray) -> np.ndarray:
         return ((values - self.mean) / self.scale).astype(np.float32, copy=False)

@@ -32,9 +32,8 @@ class Graph:
     def model(self, outputs: dict[str, str], channels: int) -> onnx.ModelProto:
         """Finish the graph. `outputs` maps public names to values of shape [frames, channels]."""
         nodes = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
-        shapes = [
-            helper.make_tensor_value_info(n, self.FLOAT, ["frames", channels]) for n in outputs
-        ]
+        shape: list[str | int] = ["frames", channels]
+        shapes = [helper.make_tensor_value_info(name, self.FLOAT, shape) for name in outputs]
         inputs = list(self.inputs.values())
         whole = helper.make_graph(self.nodes + nodes, "p2a", inputs, shapes, self.constants)
         return helper.make_model_gen_version(whole, opset_imports=[helper.make_opsetid("", _OPSET)])

@@ -19,28 +19,22 @@ _GRACE_SECONDS = 2
 def started(
     commands: Sequence[tuple[Sequence[str], Mapping[str, str]]], log_file: Path
 ) -> Iterator[list[Popen[bytes]]]:
-    """Each command comes with variables for its environment."""
+    """Start each command with its environment variables, and stop them all on leaving."""
     processes = []
     with log_file.open("ab") as log, ExitStack() as stack:
         for command, variables in commands:
-            environment = os.environ | dict(variables)
+            env = os.environ | dict(variables)
             # In a session of its own, so that only the parent reports Ctrl-C.
-            processes.append(
-                Popen(
-                    command,
-                    stdin=PIPE,
-                    stdout=log,
-                    stderr=STDOUT,
-                    env=environment,
-                    start_new_session=True,
-                )
+            process = Popen(
+                command, stdin=PIPE, stdout=log, stderr=STDOUT, env=env, start_new_session=True
             )
-            stack.callback(_stop, processes[-1])
+            processes.append(process)
+            stack.callback(_stop, process)
         yield processes
 
 
 def exit_with_parent() -> None:
-    """For a process from `started`, or from `multiprocessing`."""
+    """End this process, from `started` or `multiprocessing`, as soon as its parent ends."""
     parent = multiprocessing.parent_process()
 
     def watch() -> None:

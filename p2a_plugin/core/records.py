@@ -40,7 +40,7 @@ class Track:
     def of_sensors(
         cls, source: Path, times: np.ndarray, positions: np.ndarray, names: Sequence[str] = ()
     ) -> "Track":
-        """From [samples, sensors, 2 or 3]. Sensors without names are numbered from 1."""
+        """Make a track of positions [samples, sensors, 2 or 3]. Unnamed sensors count from 1."""
         names = names or [str(number) for number in range(1, positions.shape[1] + 1)]
         channels = (f"{name}_{axis}" for name in names for axis in "xyz"[: positions.shape[2]])
         return cls(source, times, positions.reshape(len(positions), -1), tuple(channels))
@@ -111,7 +111,7 @@ def coil_of(channel: str) -> str:
 
 
 def column_numbers(channels: Sequence[str], wanted: Sequence[str], source: Path) -> list[int]:
-    """Where each wanted channel is. Channels are chosen by name, never by position."""
+    """Return the column of each wanted channel, or refuse one that is absent or ambiguous."""
     for name in wanted:
         if name not in channels:
             raise UserError(f"{source}: no channel {name}. It has: {', '.join(channels)}.")

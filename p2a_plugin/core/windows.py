@@ -1,20 +1,21 @@
 """Long stretches of frames as overlapping windows, and the windows' results as one whole."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 
 def windows(span: slice, size: int, overlap: int) -> list[slice]:
-    """The fewest windows of at most `size` frames, evenly long, that overlap by `overlap`."""
+    """Cover `span` with the fewest equal windows of at most `size` frames that share `overlap`."""
     reach = span.stop - span.start - overlap
     count = max(1, -(-reach // (size - overlap)))
     edges = [span.start + reach * number // count for number in range(count + 1)]
-    return [slice(start, end + overlap) for start, end in zip(edges, edges[1:], strict=False)]
+    return [slice(start, end + overlap) for start, end in pairwise(edges)]
 
 
 def join(places: Sequence[slice], parts: Sequence[np.ndarray], frame_count: int) -> np.ndarray:
-    """Float32 [frame_count, width] from parts in order of time.
+    """Join parts, in order of time, into float32 [frame_count, width].
 
     Overlaps are cross-faded, gaps are bridged by straight lines, and both ends are held.
     """
