@@ -16,26 +16,26 @@ DEFAULT_WIDTH = 8.0
 
 
 def recording_order(name: str) -> list[str | int]:
-    """A key that sorts ids as they were numbered: u2 before u10."""
+    """Return a key that sorts ids as they were numbered: u2 before u10."""
     parts = re.split(r"([0-9]{1,18})", name)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def sessions(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
-    """Each speaker's utterances, in recording order."""
+    """Return each speaker's utterances, in recording order."""
     found = defaultdict(list)
-    for each in sorted(utterances, key=lambda each: recording_order(each.name)):
-        found[each.speaker].append(each)
+    for utterance in sorted(utterances, key=lambda utterance: recording_order(utterance.name)):
+        found[utterance.speaker].append(utterance)
     return dict(found)
 
 
 def trend(means: np.ndarray, width: float = DEFAULT_WIDTH) -> np.ndarray:
-    """[utterances, channels] through a Gaussian window. NaN where no known mean is in reach."""
+    """Smooth [utterances, channels] with a Gaussian window. NaN where no mean is in reach."""
     from scipy.ndimage import gaussian_filter1d  # slow to import, and prediction needs none
 
     sums, counts = (
-        gaussian_filter1d(each, min(width, 100 * len(means)), 0, mode="constant")
-        for each in (np.nan_to_num(means), np.isfinite(means).astype(float))
+        gaussian_filter1d(values, min(width, 100 * len(means)), 0, mode="constant")
+        for values in (np.nan_to_num(means), np.isfinite(means).astype(float))
     )
     with np.errstate(invalid="ignore"):
         return sums / counts
@@ -45,17 +45,14 @@ class Drift:
     """How far each speaker's trend lies from their own mean, by the training set alone."""
 
     def __init__(self, train: Sequence[Utterance], width: float) -> None:
-        means, self._orders = {}, {}
+        self._orders, self._offsets = {}, {}
         for speaker, session in sessions(train).items():
-            means[speaker] = utterance_means(each.ema for each in session)
-            self._orders[speaker] = [recording_order(each.name) for each in session]
-        self._offsets = {
-            speaker: np.nan_to_num(trend(own, width) - known_mean(own))
-            for speaker, own in means.items()
-        }
+            means = utterance_means(utterance.ema for utterance in session)
+            self._orders[speaker] = [recording_order(utterance.name) for utterance in session]
+            self._offsets[speaker] = np.nan_to_num(trend(means, width) - known_mean(means))
 
     def offset(self, utterance: Utterance) -> np.ndarray:
-        """[channels] mm. An id between two training ids gets the mean of theirs."""
+        """Return the drift [channels] in mm. An id between two training ids gets their mean."""
         if (speaker := utterance.speaker) not in self._orders:
             return np.zeros(utterance.ema.shape[1], np.float32)
         order, offsets = self._orders[speaker], self._offsets[speaker]

@@ -40,15 +40,14 @@ def average_scale(scales: Sequence[Normaliser], channels: Sequence[str]) -> Norm
     common = np.isfinite(means).all(0)
     centre = np.where(common, known_mean(means), np.nan)
     moved = [mean + shift_between(mean, centre, channels) for mean in means]
-    return Normaliser(known_mean(np.array(moved)), known_mean(np.array([n.std for n in scales])))
+    stds = [scale.std for scale in scales]
+    return Normaliser(known_mean(np.array(moved)), known_mean(np.array(stds)))
 
 
 def filled(own: Normaliser, average: Normaliser, channels: Sequence[str]) -> Normaliser:
     """Return a speaker's scale, with the average mouth's coils where the speaker has none."""
-    lacking, placed = (
-        np.isnan(own.mean),
-        average.mean + shift_between(average.mean, own.mean, channels),
-    )
+    lacking = np.isnan(own.mean)
+    placed = average.mean + shift_between(average.mean, own.mean, channels)
     return Normaliser(np.where(lacking, placed, own.mean), np.where(lacking, average.std, own.std))
 
 

@@ -34,14 +34,11 @@ def count_overlap(
 
     `elsewhere` holds the `utterance_keys` of what a packed model has learnt.
     """
-    learnt = {content_key(u) for data in training for u in data.utterances} | set(elsewhere)
+    learnt = {content_key(utterance) for data in training for utterance in data.utterances}
+    learnt.update(elsewhere)
     heard = _copied_audio(training, scored)
-    copies = np.array(
-        [
-            utterance.name in heard or content_key(utterance) in learnt
-            for utterance in scored.utterances
-        ]
-    )
+    copies = np.array([content_key(utterance) in learnt for utterance in scored.utterances])
+    copies |= [utterance.name in heard for utterance in scored.utterances]
     folders, count = [*training, scored], len(scored.utterances)
     tables = [read_optional_table(data.path / SENTENCE_TABLE) for data in folders]
     given = [
@@ -61,7 +58,8 @@ def count_overlap(
 
 def utterance_keys(data: DataFolder) -> set[str]:
     """Return the hashes of each utterance's positions and of its sentence."""
-    return {key for u in data.utterances for key in (content_key(u), sentence_key(u)) if key}
+    sentences = filter(None, map(sentence_key, data.utterances))
+    return {*map(content_key, data.utterances), *sentences}
 
 
 def content_key(utterance: Utterance) -> str:
@@ -91,13 +89,12 @@ def _copied_audio(training: Sequence[DataFolder], scored: DataFolder) -> set[str
     """Return the scored ids whose audio training has too. Only files of one size are read."""
 
     def files(data: DataFolder) -> list[tuple[str, Audio, int]]:
-        audio = data.audio()
-        held = [(u.name, audio[u.name]) for u in data.utterances if u.name in audio]
-        paths = (
-            (name, own, own.path if isinstance(own, Excerpt) else Path(str(own)))
-            for name, own in held
-        )
-        return [(name, own, path.stat().st_size) for name, own, path in paths if path.is_file()]
+        table, found = data.audio(), []
+        for name in (utterance.name for utterance in data.utterances if utterance.name in table):
+            audio = table[name]
+            if (path := audio.path if isinstance(audio, Excerpt) else Path(str(audio))).is_file():
+                found.append((name, audio, path.stat().st_size))
+        return found
 
     ours, theirs = files(scored), [file for data in training for file in files(data)]
     sizes = ({size for *_, size in ours} & {size for *_, size in theirs}) - {0}
