@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median, median_low
 
 import numpy as np
@@ -35,14 +36,15 @@ class Durations:
         rows = _spoken(train)
         typical = median(frames for _, frames, _ in rows)
         # A phone that is always long is no outlier, but one token cannot vouch for itself.
-        usual = {phone: median_low(own) for phone, own in _lengths(rows).items() if len(own) > 1}
+        lengths = _lengths(rows)
+        usual = {phone: median_low(lengths[phone]) for phone in lengths if len(lengths[phone]) > 1}
 
         def is_plausible(row: _Row) -> bool:
             return row[1] <= _OUTLIER_RATIO * max(typical, usual.get(row[0], 0))
 
         rows = list(filter(is_plausible, rows))
         held_out = list(filter(is_plausible, _spoken(valid)))
-        means = {phone: float(np.mean(own)) for phone, own in sorted(_lengths(rows).items())}
+        means = {phone: float(np.mean(frames)) for phone, frames in sorted(_lengths(rows).items())}
         names = sorted({name for _, _, context in rows for name in context})
         numbers = {name: number for number, name in enumerate(names)}
         columns = np.array([[numbers[name] for name in context] for _, _, context in rows])
@@ -99,7 +101,7 @@ def _lengths(rows: Sequence[_Row]) -> dict[str, list[int]]:
 def _contexts(phones: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     padded = [SILENCE, *(SILENCE if is_silence(phone) else phone for phone in phones), SILENCE]
     pauses = [place for place, phone in enumerate(padded) if phone == SILENCE]
-    for start, end in zip(pauses, pauses[1:], strict=False):
+    for start, end in pairwise(pauses):
         for place in range(start + 1, end):
             since, until = (min(gap, _FARTHEST_FROM_PAUSE) for gap in (place - start, end - place))
             before, phone, after = padded[place - 1 : place + 2]

@@ -11,19 +11,8 @@ from p2a_plugin.phonetics.phone_sets import TIE, PhoneSet
 
 FEATURE_COUNT = 24
 # PanPhon spells r-coloured vowels with a hook, and knows no ligatures.
-_RESPELLINGS = str.maketrans(
-    {
-        "ɚ": "ə˞",
-        "ɝ": "ɜ˞",
-        ":": "ː",
-        "ʧ": "tʃ",
-        "ʤ": "dʒ",
-        "ʦ": "ts",
-        "ʣ": "dz",
-        "ʨ": "tɕ",
-        "ʥ": "dʑ",
-    }
-)
+_LIGATURES = {"ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", "ʣ": "dz", "ʨ": "tɕ", "ʥ": "dʑ"}
+_RESPELLINGS = str.maketrans({"ɚ": "ə˞", "ɝ": "ɜ˞", ":": "ː", **_LIGATURES})
 _STRESS_AND_TONE = re.compile(r"[ˈˌ˥˦˧˨˩\d]")
 
 

@@ -12,7 +12,7 @@ LIPS = "upper_lip", "lower_lip"
 _BIN_MM, _FEWEST_IN_A_BIN = 2.0, 10
 # Not the very highest, which may be a tracking error.
 _TOUCHING = 0.995
-# Frames: the deviation of the Gaussian that keeps sensor noise out of velocities.
+# The standard deviation, in frames, of the Gaussian that keeps sensor noise out of velocities.
 _SMOOTHING = 2
 
 
@@ -29,8 +29,9 @@ class Anatomy:
 
     @classmethod
     def fit(cls, channels: Sequence[str], mm: np.ndarray) -> "Anatomy":
-        """From [frames, channels], NaN where a coil dropped out."""
-        places = {n: xy for n, xy in coils(channels, mm).items() if np.isfinite(xy).all(1).any()}
+        """Estimate it from positions [frames, channels], NaN where a coil dropped out."""
+        recorded = coils(channels, mm).items()
+        places = {name: xy for name, xy in recorded if np.isfinite(xy).all(1).any()}
         tongue = [xy for name, xy in places.items() if is_tongue(name)]
         gap = None
         if places.keys() >= set(LIPS):
@@ -45,7 +46,7 @@ def is_tongue(coil: str) -> bool:
 
 
 def coils(channels: Sequence[str], mm: np.ndarray) -> dict[str, np.ndarray]:
-    """[frames, 2] for each coil that has both an x and a y."""
+    """Return [frames, 2] for each coil that has both an x and a y."""
     names = dict.fromkeys(map(coil_of, channels))
     whole = (name for name in names if {f"{name}_x", f"{name}_y"} <= set(channels))
     return {name: mm[:, [channels.index(f"{name}_{axis}") for axis in "xy"]] for name in whole}
@@ -54,7 +55,7 @@ def coils(channels: Sequence[str], mm: np.ndarray) -> dict[str, np.ndarray]:
 def constrictions(
     channels: Sequence[str], mm: np.ndarray, anatomy: Anatomy
 ) -> dict[str, np.ndarray]:
-    """[frames] mm by name, for the measures that these coils allow."""
+    """Return [frames] mm by name, for the lip and palate measures that these coils allow."""
     places, found = coils(channels, mm), {}
     if places.keys() >= set(LIPS):
         upper, lower = (places[lip] for lip in LIPS)
@@ -68,7 +69,7 @@ def constrictions(
 
 
 def velocities(channels: Sequence[str], mm: np.ndarray) -> dict[str, np.ndarray]:
-    """[frames] mm/s by name: each channel's velocity, and each coil's speed."""
+    """Return [frames] mm/s by name: each channel's velocity, and each coil's speed."""
     from scipy.ndimage import gaussian_filter1d  # slow to import, and most predictions need none
 
     reach = 4 * _SMOOTHING + 1
@@ -80,7 +81,7 @@ def velocities(channels: Sequence[str], mm: np.ndarray) -> dict[str, np.ndarray]
 
 
 def _upper_hull(points: np.ndarray) -> list[list[float]]:
-    """The convex line over the highest places that the tongue reaches."""
+    """Return the convex line over the highest places that the tongue reaches."""
     x, y = points[np.isfinite(points).all(1)].astype(np.float64).T
     bins = np.floor(x / _BIN_MM)
     numbers, counts = np.unique(bins, return_counts=True)
@@ -95,7 +96,7 @@ def _upper_hull(points: np.ndarray) -> list[list[float]]:
 
 
 def _below(points: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """[frames] distances from a line of segments, negative above it."""
+    """Return the distances [frames] of points from a line of segments, negative above it."""
     nearest = np.full(len(points), np.inf)
     for start, along in zip(line, np.diff(line, axis=0), strict=False):
         share = ((points - start) @ along / (along @ along)).clip(0, 1)

@@ -8,14 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from p2a_plugin.core.records import (
-    FRAME_RATE,
-    SILENCE,
-    Seconds,
-    Segment,
-    TimedPhones,
-    Utterance,
-)
+from p2a_plugin.core.records import FRAME_RATE, SILENCE, Seconds, Segment, TimedPhones, Utterance
 
 UNKNOWN = "<unk>"
 _SILENCES = {"", SILENCE, "sp", "pau", "#", "h#", "<sil>", "<p:>", "<eps>"}
@@ -67,11 +60,10 @@ def speech_span(labels: TimedPhones) -> tuple[TimedPhones, slice]:
 def stretches(labels: TimedPhones, longest_pause: int) -> list[slice]:
     """Return the frames of speech, split at each pause of more frames than `longest_pause`."""
     found: list[slice] = []
-    for phone, length, end in zip(labels.phones, labels.durations, labels.edges[1:], strict=True):
-        if length and not is_silence(phone):
-            goes_on = found and end - length - found[-1].stop <= longest_pause
-            start = found.pop().start if goes_on else end - length
-            found.append(slice(start, end))
+    for phone, (start, end) in zip(labels.phones, pairwise(labels.edges), strict=True):
+        if start < end and not is_silence(phone):
+            goes_on = found and start - found[-1].stop <= longest_pause
+            found.append(slice(found.pop().start if goes_on else start, end))
     return found
 
 
