@@ -13,14 +13,15 @@ from p2a_plugin.inputs.label import LabelInput
 class Condition(LabelInput):
     name, tokens_key = "condition", "condition_list"
 
-    condition_list: list[str] = Field([], description="A file of them", json_schema_extra=FROM_FILE)
+    condition_list: list[str] = Field([], description="Stage 4's file", json_schema_extra=FROM_FILE)
 
     @property
     def labels(self) -> list[str]:
         return self.condition_list
 
     def require(self, data: DataFolder) -> Mapping[str, str]:
-        if absent := [u.name for u in data.utterances if u.name not in data.conditions]:
+        names = (utterance.name for utterance in data.utterances)
+        if absent := [name for name in names if name not in data.conditions]:
             raise UserError(
                 f"The model takes a condition, but {data.path} has none for {first_few(absent)}. "
                 "List each id with its label in the corpus's conditions.txt."

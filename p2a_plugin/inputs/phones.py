@@ -71,7 +71,7 @@ class Phones(PhoneInput):
 
     @model_validator(mode="after")
     def _check_features(self) -> Self:
-        expected = len(self.token_list) * ("features" in self.phone_inputs)
+        expected = len(self.token_list) if "features" in self.phone_inputs else 0
         if self.token_list and [*map(len, self.token_features)] != [FEATURE_COUNT] * expected:
             raise ValueError(f"token_features must give {FEATURE_COUNT} values for each token")
         return self
@@ -98,8 +98,8 @@ class Phones(PhoneInput):
     def columns(self) -> list[str]:
         """Phones go by their IPA, so that two corpora's columns can be matched."""
         names = [f"phone {self.alphabet.ipa(token) or token}" for token in self.token_list[1:]]
-        names += [f"feature {n}" for n in range(FEATURE_COUNT) if self.token_features]
-        return names + [*_TIMING] * ("timing" in self.phone_inputs)
+        names += [f"feature {number}" for number in range(FEATURE_COUNT) if self.token_features]
+        return [*names, *_TIMING] if "timing" in self.phone_inputs else names
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -115,16 +115,14 @@ class Phones(PhoneInput):
         numbers = self.vocabulary.numbers(labels.phones)
         rows = self.table[numbers]
         for place in np.flatnonzero(numbers == 0) if self.token_features else ():
-            rows[place, -FEATURE_COUNT:] = phonological_features(
-                labels.phones[place], self.alphabet
-            )
+            unknown = labels.phones[place]
+            rows[place, -FEATURE_COUNT:] = phonological_features(unknown, self.alphabet)
         rows = rows.repeat(labels.durations, 0)
         if "timing" not in self.phone_inputs:
             return rows
         frame = np.arange(labels.frame_count)
-        length, first = (
-            np.repeat(n, labels.durations) for n in (labels.durations, labels.edges[:-1])
-        )
+        length = np.repeat(labels.durations, labels.durations)
+        first = np.repeat(labels.edges[:-1], labels.durations)
         within, near = 2 * (frame - first + 0.5) / length - 1, np.exp(-frame / _EDGE)
         timing = np.column_stack([np.log(length / _TYPICAL_PHONE), within, near, near[::-1]])
         return np.hstack([rows, timing], dtype=np.float32)

@@ -1,4 +1,4 @@
-"""Who speaks. Every model knows each speaker's size and position; this adds their own manner."""
+"""The speaker as an input. Every model knows their mouth's size; this adds how they speak."""
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ from p2a_plugin.inputs.label import LabelInput
 class SpeakerLabel(LabelInput):
     name, tokens_key = "speaker", "speaker_list"
 
-    speaker_list: list[str] = Field([], description="A file of them", json_schema_extra=FROM_FILE)
+    speaker_list: list[str] = Field([], description="Stage 4's file", json_schema_extra=FROM_FILE)
 
     @property
     def labels(self) -> list[str]:

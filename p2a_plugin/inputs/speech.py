@@ -64,14 +64,10 @@ class Speech(FeatureInput):
         if self.frontend != "encoder":
             return None
         match {"revision": None, "channel": None} | self.frontend_conf:
-            case {
-                "name": str(name),
-                "layers": [*layers],
-                "revision": str() | None as revision,
-                **rest,
-            }:
-                if layers and len(rest) == 1 and all(isinstance(n, int) and n > 0 for n in layers):
-                    return Encoder(name, tuple(sorted(set(layers))), revision)
+            case {"name": str(name), "layers": [*layers], "revision": str() | None as pin, **rest}:
+                are_numbers = all(isinstance(layer, int) and layer > 0 for layer in layers)
+                if layers and are_numbers and len(rest) == 1:
+                    return Encoder(name, tuple(sorted(set(layers))), pin)
         raise ValueError(
             "an encoder's frontend_conf takes `name`, `layers: [N, ...]` counted from 1, "
             "and optionally `revision` and `channel`"
@@ -92,7 +88,7 @@ class Speech(FeatureInput):
         parts = [str(self.frontend)]
         if self.encoder:
             parts.append(hashlib.sha256(repr(self.encoder.portable()).encode()).hexdigest()[:8])
-        return "_".join(parts + [f"channel{self.channel}"] * bool(self.channel))
+        return "_".join([*parts, f"channel{self.channel}"] if self.channel else parts)
 
     def is_compact(self, sources: Mapping[str, Source]) -> bool:
         frames = sum(source.labels.frame_count for source in sources.values())
@@ -102,10 +98,8 @@ class Speech(FeatureInput):
         return 1 if self.encoder else jobs  # an encoder spreads one utterance over the cores
 
     def require(self, data: DataFolder) -> dict[str, Any]:
-        audio = data.audio()
-        if absent := [
-            utterance.name for utterance in data.utterances if utterance.name not in audio
-        ]:
+        audio, names = data.audio(), (utterance.name for utterance in data.utterances)
+        if absent := [name for name in names if name not in audio]:
             raise UserError(
                 f"{data.path / AUDIO_TABLE}: the model needs audio, and there is none for "
                 f"{first_few(absent)}."
@@ -131,12 +125,12 @@ class Speech(FeatureInput):
         samples = source.gain * read_audio(audio, self.channel_of(source), start, stop)
         if len(samples) < (stop - start) * SAMPLE_RATE:
             check_audio_covers(audio, audio_seconds(audio), frames.stop)
-        own = slice(frames.start - start * FRAME_RATE, frames.stop - start * FRAME_RATE)
-        samples = np.pad(samples, (0, max(own.stop * SAMPLE_RATE // FRAME_RATE - len(samples), 0)))
+        cut = slice(frames.start - start * FRAME_RATE, frames.stop - start * FRAME_RATE)
+        samples = np.pad(samples, (0, max(cut.stop * SAMPLE_RATE // FRAME_RATE - len(samples), 0)))
         if self.encoder:
-            return self.encoder.features(samples, own)
+            return self.encoder.features(samples, cut)
         module = importlib.import_module(f"p2a_plugin.inputs.frontends.{_MODULES[self.frontend]}")
-        return getattr(module, self.frontend)(samples)[own].astype(np.float32)
+        return getattr(module, self.frontend)(samples)[cut].astype(np.float32)
 
     def _with_encoder(self, encoder: Encoder) -> Self:
         settings = asdict(encoder) | {"layers": list(encoder.layers)}

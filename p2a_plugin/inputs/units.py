@@ -70,8 +70,8 @@ class Units(PhoneInput):
 
     @cached_property
     def columns(self) -> list[str]:
-        pieces = map(self.pieces.id_to_piece, range(1, len(self.pieces)))
-        runs = ([self.token_list[ord(letter) - _FIRST_LETTER] for letter in n] for n in pieces)
+        pieces, tokens = map(self.pieces.id_to_piece, range(1, len(self.pieces))), self.token_list
+        runs = ([tokens[ord(letter) - _FIRST_LETTER] for letter in piece] for piece in pieces)
         return ["unit unknown", *(f"unit {' '.join(run)}" for run in runs)]
 
     def numbers(self, phones: Sequence[str]) -> list[int]:

@@ -17,7 +17,7 @@ _SHORTEST_SOUND = FRAME_RATE // 20
 
 
 def frame_levels(audio: Audio, channel: int | None) -> np.ndarray:
-    """[frames] dB of full scale, over 25 ms."""
+    """Return the level [frames] in dB of full scale, over windows of 25 ms."""
     power = audio_power(audio, channel, FRAME_RATE)
     around = np.pad(power, _WINDOW_FRAMES // 2, "edge")
     smooth = np.convolve(around, np.full(_WINDOW_FRAMES, 1 / _WINDOW_FRAMES), "valid")
@@ -25,12 +25,12 @@ def frame_levels(audio: Audio, channel: int | None) -> np.ndarray:
 
 
 def speech_level(levels: np.ndarray) -> float:
-    """The dB of the louder frames of speech, however much silence lies around them."""
+    """Return the level in dB of the louder frames of speech, whatever the silence around them."""
     return float(np.percentile(levels[levels >= _threshold(levels)], 75))
 
 
 def find_speech(levels: np.ndarray, source: object) -> TimedPhones:
-    """Stretches of UNLABELLED speech and of silence."""
+    """Divide frames into stretches of UNLABELLED speech and of silence, by their levels."""
     loud = np.r_[False, levels >= max(_threshold(levels), _DIGITAL_SILENCE_DB), False]
     sounds = np.flatnonzero(np.diff(loud)).reshape(-1, 2)
     sounds = sounds[np.diff(sounds)[:, 0] >= _SHORTEST_SOUND]

@@ -16,12 +16,12 @@ _FLOOR = 1e-9
 
 
 def log_mel(samples: np.ndarray) -> np.ndarray:
-    """[frames, 40] natural logarithms of power, from 25 ms windows centred on the frames."""
+    """Return the natural log of power [frames, 40], from 25 ms windows centred on the frames."""
     return (_mel_spectrogram()(torch.from_numpy(samples).float()) + _FLOOR).log().T.numpy()
 
 
 def mfcc(samples: np.ndarray) -> np.ndarray:
-    """[frames, 13], c0 first."""
+    """Return the cepstra [frames, 13], c0 first."""
     # torchaudio's own MFCC floors every frame by the loudest one in the file.
     return log_mel(samples) @ torchaudio.functional.create_dct(_CEPSTRA, _BANDS, "ortho").numpy()
 
