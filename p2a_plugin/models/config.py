@@ -63,7 +63,8 @@ class Config:
         settings = json.dumps([unlimited, other_words], sort_keys=True, default=str)
         if words:
             add_options(parser := _parser(), schemas())
-            given = vars(parser.parse_known_args(words, argparse.Namespace(**_keyed(given)))[0])
+            namespace = argparse.Namespace(**{str(key): value for key, value in given.items()})
+            given = vars(parser.parse_known_args(words, namespace)[0])
         if corpus_has_lsf and given.get("frontend", "lsf") == "lsf":
             given = given | {"frontend": CORPUS_LSF}
         source = f"{file} with --train_args" if other_words else file
@@ -76,13 +77,10 @@ class Config:
     @property
     def named_files(self) -> list[Path]:
         """The local files that training starts from."""
-        names = [self.training.pretrained, *(n.split(":")[0] for n in self.training.init_param)]
+        checkpoints = (option.split(":")[0] for option in self.training.init_param)
+        names = [self.training.pretrained, *checkpoints]
         return [path for name in names if name and (path := Path(name).expanduser()).exists()]
 
 
 def _parser() -> argparse.ArgumentParser:
     return argparse.ArgumentParser("--train_args", add_help=False, allow_abbrev=False)
-
-
-def _keyed(config: dict[Any, Any]) -> dict[str, Any]:
-    return {str(key): value for key, value in config.items()}

@@ -36,10 +36,8 @@ class ESPnetEncoder(SequenceNetwork):
         self.output = nn.Linear(self.encoder.output_size(), num_channels)
         self._first = next(name for name, _ in self.named_parameters())
         with torch.no_grad():
-            kept = len(
-                self.eval().at_steps(torch.zeros(_PROBE_STEPS, num_features), [_PROBE_STEPS])
-            )
-        if kept != _PROBE_STEPS:
+            probe = self.eval().at_steps(torch.zeros(_PROBE_STEPS, num_features), [_PROBE_STEPS])
+        if len(probe) != _PROBE_STEPS:
             raise ValueError("the encoder must keep every step. Subsample by model_conf's stride")
         self.train()
 
@@ -58,15 +56,16 @@ class ESPnetEncoder(SequenceNetwork):
             raise UserError(f"{spec.source}: in encoder_conf, {error or repr(error)}.") from None
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
-        """ESPnet masks padding in attention but not in convolutions, so only training pads."""
+        """Pad only in training, since ESPnet masks padding in attention but not in convolutions."""
         utterances, states = inputs.split(list(steps)), dict[int, Tensor]()
         # The RNN encoder wants the longest first.
         order = sorted(range(len(steps)), key=steps.__getitem__, reverse=True)
         for batch in [order] if self.training else zip(order):
-            padded = nn.utils.rnn.pad_sequence([utterances[n] for n in batch], batch_first=True)
-            encoded, lengths, _ = self.encoder(padded, torch.tensor([steps[n] for n in batch]))
-            states |= {n: own[:end] for n, own, end in zip(batch, encoded, lengths, strict=True)}
-        return self.output(torch.cat([states[n] for n in range(len(steps))]))
+            padded = nn.utils.rnn.pad_sequence([utterances[row] for row in batch], batch_first=True)
+            encoded, lengths, _ = self.encoder(padded, torch.tensor([steps[row] for row in batch]))
+            for row, encoding, length in zip(batch, encoded, lengths, strict=True):
+                states[row] = encoding[:length]
+        return self.output(torch.cat([states[row] for row in range(len(steps))]))
 
     def named_axes(self) -> dict[str, tuple[int, str]]:
         # A bidirectional RNN takes the inputs through a second matrix too.

@@ -14,12 +14,12 @@ _TINY = 1e-20
 
 
 def squared(predicted: Tensor, target: Tensor, lengths: Sequence[int], mm: Tensor) -> Tensor:
-    """Equation 5 of Biasutto-Lervat and Ouni (2018): averaged over frames, summed over channels."""
+    """Return Biasutto-Lervat and Ouni's (2018) equation 5: a mean of frames, a sum of channels."""
     return _mean_squares(predicted, target, lengths)[0].sum(1)
 
 
 def rmse(predicted: Tensor, target: Tensor, lengths: Sequence[int], mm: Tensor) -> Tensor:
-    """The score itself, in mm: the mean over the channels that have any target."""
+    """Return the RMSE in mm, averaged over the channels that have any target."""
     squares, counts = _mean_squares(predicted, target, lengths)
     return ((squares + _TINY).sqrt() * mm).sum(1) / (counts > 0).sum(1).clamp(min=1)
 
@@ -30,7 +30,7 @@ LOSSES: dict[str, Loss] = {"squared": squared, "rmse": rmse}
 def _mean_squares(
     predicted: Tensor, target: Tensor, lengths: Sequence[int]
 ) -> tuple[Tensor, Tensor]:
-    """Both [utterances, channels]: over the frames with a target, and how many those are."""
+    """Return the mean squared error and the count of known frames, both [utterances, channels]."""
     known = ~target.isnan()
     counts, squares = _sums(known, lengths), (predicted - target.nan_to_num()).square() * known
     return _sums(squares, lengths) / counts.clamp(min=1), counts

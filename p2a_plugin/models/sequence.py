@@ -34,7 +34,7 @@ class SequenceNetwork(Network):
         positions = self.at_steps(inputs, self.steps(lengths))
         if self.stride == 1:
             return positions
-        rows, weights = (each.to(inputs.device) for each in _cubic(lengths, self.stride))
+        rows, weights = (part.to(inputs.device) for part in _cubic(lengths, self.stride))
         return (positions.index_select(0, rows).unflatten(0, (4, -1)) * weights).sum(0)
 
     def predict(

@@ -61,11 +61,8 @@ class Speakers(Mouth):
     def mouth(self, name: str | None, source: object) -> Mouth:
         """Return the named speaker, or the average mouth."""
         if name is not None and name not in self.speakers:
-            held = (
-                f"Its speakers are {first_few(self.speakers, 50)}"
-                if self.speakers
-                else "It names none"
-            )
+            names = first_few(self.speakers, 50)
+            held = f"Its speakers are {names}" if self.speakers else "It names none"
             raise UserError(f"{source} has no speaker {name!r}. {held}.")
         return self if name is None else self.speakers[name]
 

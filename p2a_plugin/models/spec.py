@@ -73,7 +73,8 @@ class ModelSpec:
         network = NetworkSettings.parse(config, source)
         config = {**config, "inputs": network.inputs}
         inputs = [kind.parse(config, source) for kind in INPUTS if kind.is_asked_for(config)]
-        if set(network.inputs) - {own.name for own in inputs} or all(n.optional for n in inputs):
+        unknown = set(network.inputs) - {model_input.name for model_input in inputs}
+        if unknown or all(model_input.optional for model_input in inputs):
             others = " or ".join(kind.name for kind in INPUTS if kind.optional)
             raise UserError(
                 f"{source}: inputs must hold phones, speech or both, and may add {others}, "
@@ -81,7 +82,7 @@ class ModelSpec:
             )
         if config.get("phone_inputs") and "phones" not in network.inputs:
             raise UserError(f"{source}: phone_inputs needs phones among the inputs.")
-        least = max(own.stride for own in inputs)
+        least = max(model_input.stride for model_input in inputs)
         stride = network.model_conf.get("stride", least)
         if type(stride) is not int or not 0 < stride <= _LONGEST_STRIDE or stride % least:
             raise UserError(
@@ -95,21 +96,21 @@ class ModelSpec:
         return {key: value for part in parts for key, value in part.as_config().items()}
 
     def pinned(self) -> "ModelSpec":
-        return replace(self, inputs=[own.pinned() for own in self.inputs])
+        return replace(self, inputs=[model_input.pinned() for model_input in self.inputs])
 
     def portable(self) -> "ModelSpec":
-        return replace(self, inputs=[own.portable() for own in self.inputs])
+        return replace(self, inputs=[model_input.portable() for model_input in self.inputs])
 
     def input[Kind: Input](self, kind: type[Kind]) -> Kind | None:
-        return next((own for own in self.inputs if isinstance(own, kind)), None)
+        return next((found for found in self.inputs if isinstance(found, kind)), None)
 
     def reads(self, part: str) -> bool:
         """Return whether an input reads this part of a `Source`, such as "labels" or "audio"."""
-        return any(own.reads == part for own in self.inputs)
+        return any(model_input.reads == part for model_input in self.inputs)
 
     @property
     def feature_inputs(self) -> list[FeatureInput]:
-        return [own for own in self.inputs if isinstance(own, FeatureInput)]
+        return [model_input for model_input in self.inputs if isinstance(model_input, FeatureInput)]
 
     @property
     def channels(self) -> list[str]:
@@ -121,22 +122,23 @@ class ModelSpec:
 
     @cached_property
     def columns(self) -> list[str]:
-        return [column for own in self.inputs for column in own.columns]
+        return [column for model_input in self.inputs for column in model_input.columns]
 
     def rows(self, source: Source, frames: slice) -> np.ndarray:
         """Return the network's input, float32 [steps, columns]. A missing input gives zeros."""
         steps, parts = -(-(frames.stop - frames.start) // self.stride), []
-        for own in self.inputs:
-            if (rows := own.rows(source, frames)) is None:
-                parts.append(np.zeros((steps, len(own.columns)), np.float32))
+        for model_input in self.inputs:
+            if (rows := model_input.rows(source, frames)) is None:
+                parts.append(np.zeros((steps, len(model_input.columns)), np.float32))
             else:
-                parts.append(_pooled(rows, self.stride // own.stride))
+                parts.append(_pooled(rows, self.stride // model_input.stride))
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def build_network(self, trusted: str | type | None) -> "Network":
         """Build the network. A class that is not ours is imported only if `trusted` names it."""
-        absent = [key for own in self.inputs for key in own.unlearnt()]
-        if absent := absent + ["ema_mean"] * (not self.targets.ema_mean):
+        absent = [key for model_input in self.inputs for key in model_input.unlearnt()]
+        absent += [] if self.targets.ema_mean else ["ema_mean"]
+        if absent:
             raise UserError(f"{self.source}: the config gives no {', '.join(absent)}.")
         try:
             network = self._network_class(trusted).build(self)
@@ -158,9 +160,8 @@ class ModelSpec:
                 f"{self.source} needs the class {name!r}, which p2a runs only when you name it. "
                 "If you trust it, give it as --network (in Python, network=)."
             )
-        found = (
-            trusted if name not in MODELS and isinstance(trusted, type) else self._imported(name)
-        )
+        is_given = name not in MODELS and isinstance(trusted, type)
+        found = trusted if is_given else self._imported(name)
         if not (isinstance(found, type) and issubclass(found, Network)):
             raise UserError(f"{self.source}: {name} must be a subclass of SequenceNetwork.")
         return found

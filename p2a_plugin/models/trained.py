@@ -47,24 +47,24 @@ class TrainedModel:
         except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError):
             raise UserError(f"{source}: the weights are damaged, or more than tensors.") from None
         network = spec.build_network(trusted)
-        own = {key.removeprefix(PREFIX): state[key] for key in state if key.startswith(PREFIX)}
+        tensors = {key.removeprefix(PREFIX): state[key] for key in state if key.startswith(PREFIX)}
         try:
-            network.load_state_dict(own)
+            network.load_state_dict(tensors)
         except RuntimeError as error:
             raise UserError(f"{source}: the weights do not fit the config. {error}") from None
-        if not all(tensor.isfinite().all() for tensor in own.values()):
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise UserError(f"{source}: some weights are not finite.")
         return cls(spec, network.eval())
 
     def as_speaker(self, name: str | None) -> Self:
         """Return the model whose positions are in that speaker's mouth. None is the average one."""
-        own = self.speakers and self.speakers.mouth(name, self.spec.source)
-        if not isinstance(own, Speaker) or len(self.speakers.speakers if self.speakers else ()) < 2:
+        if not self.speakers:
             return self
-        scale = self.spec.targets.as_config() | {"ema_mean": own.mean, "ema_std": own.std}
-        return replace(
-            self, spec=replace(self.spec, targets=Targets.parse(scale, self.spec.source))
-        )
+        mouth, spec = self.speakers.mouth(name, self.spec.source), self.spec
+        if not isinstance(mouth, Speaker) or len(self.speakers.speakers) < 2:
+            return self
+        targets = spec.targets.as_config() | {"ema_mean": mouth.mean, "ema_std": mouth.std}
+        return replace(self, spec=replace(spec, targets=Targets.parse(targets, spec.source)))
 
     def packed(self) -> Packed:
         assert self.speakers is not None

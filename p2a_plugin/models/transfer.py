@@ -1,6 +1,7 @@
 """Starting a network from a packed model, which may have had other coils and phones."""
 
 import torch
+from torch import Tensor
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.models.network import Network
@@ -17,14 +18,8 @@ def transfer(old: TrainedModel, spec: ModelSpec, network: Network) -> None:
     if key := next((key for key in ours if ours[key] != theirs[key]), None):
         raise UserError(f"{source} has {key} {theirs[key]}, but the config has {ours[key]}.")
     weights, learnt, named = network.state_dict(), old.network.state_dict(), network.named_axes()
-    shapes = [
-        {
-            key: [n for axis, n in enumerate(tensor.shape) if axis != named.get(key, [-1])[0]]
-            for key, tensor in state.items()
-        }
-        for state in (weights, learnt)
-    ]
-    if shapes[0] != shapes[1] or named != old.network.named_axes():
+    same_sizes = _fixed_sizes(weights, named) == _fixed_sizes(learnt, named)
+    if not same_sizes or named != old.network.named_axes():
         sizes = old.spec.network.model_conf | old.spec.network.encoder_conf
         raise UserError(f"{source} has the settings {sizes}. Use the same sizes.")
     for kind in {"columns", "channels"} - {kind for _, kind in named.values()}:
@@ -36,19 +31,26 @@ def transfer(old: TrainedModel, spec: ModelSpec, network: Network) -> None:
                 tensor.copy_(learnt[key])
                 continue
             axis, kind = named[key]
-            old_places = {
-                name: place for place, name in reversed([*enumerate(getattr(old.spec, kind))])
-            }
+            old_names = getattr(old.spec, kind)
             for place, name in enumerate(getattr(spec, kind)):
-                if name in old_places:
-                    tensor.select(axis, place).copy_(learnt[key].select(axis, old_places[name]))
+                if name in old_names:
+                    old_place = old_names.index(name)
+                    tensor.select(axis, place).copy_(learnt[key].select(axis, old_place))
+
+
+def _fixed_sizes(state: dict[str, Tensor], named: dict[str, tuple[int, str]]) -> dict[str, object]:
+    """Return each weight's shape, without the axis that is matched by name."""
+    return {
+        key: [size for axis, size in enumerate(tensor.shape) if axis != named.get(key, [-1])[0]]
+        for key, tensor in state.items()
+    }
 
 
 def _outline(spec: ModelSpec) -> dict[str, object]:
     """Return what must agree between the two, and does not show in the sizes of their weights."""
     return {
         "the model": (spec.network.model, spec.network.encoder),
-        "the features": [own.folder_name.partition("_channel")[0] for own in spec.feature_inputs],
+        "the features": [kind.folder_name.partition("_channel")[0] for kind in spec.feature_inputs],
         "phone_inputs": sorted(spec.as_config().get("phone_inputs", [])),
         "stride": spec.stride,
         "merge": spec.network.model_conf.get("merge", "concat"),

@@ -74,9 +74,8 @@ class BidirectionalLayer(nn.Module):
         units, order = self.recurrent[0].shape[1], _ONNX_GATES[self.cell.name]
 
         def gates(matrix: np.ndarray) -> np.ndarray:
-            return matrix.reshape(2, len(order), units, -1)[:, order].reshape(
-                2, len(order) * units, -1
-            )
+            reordered = matrix.reshape(2, len(order), units, -1)[:, order]
+            return reordered.reshape(2, len(order) * units, -1)
 
         weight, bias = (tensor.detach().numpy() for tensor in self.projection.parameters())
         weight = weight.T if isinstance(self.projection, OneHotLinear) else weight

@@ -25,22 +25,22 @@ class Frames:
         return len(self.features)
 
     def inputs(self, numbers: Tensor) -> Tensor:
-        """[numbers, context * width + 1], ending in ones. An utterance's end frames repeat."""
+        """Return windows [numbers, context * width + 1] that end in a 1. Edge frames repeat."""
         centres = numbers[:, None]
         places = (centres + self._offsets).clamp(self._first[centres], self._last[centres])
         windows = self.features.index_select(0, places.flatten()).view(len(numbers), -1)
         return torch.nn.functional.pad(windows, (0, 1), value=1.0)
 
     def with_deltas(self, positions: Tensor, numbers: Tensor) -> Tensor:
-        """[channels, 3, numbers] from [frames, channels]. An utterance's ends have NaN deltas."""
+        """Return [channels, 3, numbers] from [frames, channels]. Edge frames have NaN deltas."""
         inside = (self._first[numbers] < numbers) & (numbers < self._last[numbers])
         steps = inside.long()
-        before, x, after = (positions[numbers + n * steps].T for n in (-1, 0, 1))
+        before, x, after = (positions[numbers + side * steps].T for side in (-1, 0, 1))
         after = after.where(inside, torch.nan)
         return torch.stack([x, (after - before) / 2, after - 2 * x + before], 1)
 
     def chunks(self, numbers: Tensor | None = None) -> Iterator[Tensor]:
-        """The given frame numbers, or all, in pieces of a size that suits the device."""
+        """Yield the given frame numbers, or all, in pieces of a size that suits the device."""
         device = self.features.device
         numbers = torch.arange(len(self), device=device) if numbers is None else numbers.to(device)
         yield from numbers.split(_CPU_CHUNK if self.features.is_cpu else _GPU_CHUNK)
@@ -59,15 +59,15 @@ class Examples:
         numbers: Tensor | None = None,
         gradient: Stack | None = None,
     ) -> Tensor:
-        """Float64 [networks]: each one's negative log likelihood a frame, over `numbers` or all.
+        """Return each network's mean negative log likelihood over `numbers` or all frames.
 
         `channels` has the one that each network models. `gradient`, if given, is overwritten.
         """
         total = self.positions.new_zeros(len(channels), dtype=torch.float64)
         count = len(self.frames) if numbers is None else len(numbers)
         rows = torch.tensor(channels, device=total.device)
-        for each in gradient.tensors if gradient else ():
-            each.zero_()
+        for tensor in gradient.tensors if gradient else ():
+            tensor.zero_()
         for chunk in self.frames.chunks(numbers):
             targets = self.frames.with_deltas(self.positions, chunk) / self.scales[..., None]
             total += stack.losses(self.frames.inputs(chunk), targets[rows], gradient, 1 / count)

@@ -194,10 +194,8 @@ def _solve(rows: Array) -> None:
     # The state holds a, a m, b, g, h, and k = 1 - h, because that difference would cancel.
     state = np.zeros(6 * _LANES)
     for lane in range(_LANES):
-        state[2 * _LANES + lane], state[3 * _LANES + lane] = (
-            _precision(rows[0, _VARIANCE + lane]),
-            -rows[0, lane],
-        )
+        state[2 * _LANES + lane] = _precision(rows[0, _VARIANCE + lane])
+        state[3 * _LANES + lane] = -rows[0, lane]
         state[4 * _LANES + lane] = 1
     for t in range(1, frames - 1):
         _eliminate(rows[t], state)
@@ -219,8 +217,8 @@ def _eliminate(row: Array, state: Array) -> None:
     """Move the state past one frame, and leave in `row` how to find that frame's v again."""
     # The count is _LANES. Given that constant, the compiler unrolls the loop and drops the vectors.
     for lane in range(row.size // 6):
-        own = _precision(row[_VARIANCE + lane])
-        a, am = state[lane] + own, state[_LANES + lane] + own * row[lane]
+        precision = _precision(row[_VARIANCE + lane])
+        a, am = state[lane] + precision, state[_LANES + lane] + precision * row[lane]
         b, g = state[2 * _LANES + lane], state[3 * _LANES + lane]
         h, k = state[4 * _LANES + lane], state[5 * _LANES + lane]
         # Three terms pull on v: the past, and the two windows, through the next step u.
@@ -241,11 +239,8 @@ def _eliminate(row: Array, state: Array) -> None:
         pulled = 2 * h * (w1 * w2 * (j * e1 - k * e2) + w1 * w3 * (2 * e1 - k * e3))
         pulled += 2 * h * w2 * w3 * (j * e3 - 2 * e2)
         pulled += am * (w1 * k + w2 * j + 4 * w3) + a * (w1 * e1 + w2 * e2 + 2 * w3 * e3)
-        state[lane], state[_LANES + lane], state[2 * _LANES + lane] = (
-            pull * share,
-            pulled * share,
-            b,
-        )
+        state[lane], state[_LANES + lane] = pull * share, pulled * share
+        state[2 * _LANES + lane] = b
         state[3 * _LANES + lane] = (w1 * k * e1 + w2 * j * e2 + 2 * w3 * e3 - am) * share
         state[4 * _LANES + lane] = (a + h * (w2 * j - w1 * k)) * share
         state[5 * _LANES + lane] = (w1 * k + w2 * j + 4 * w3) * share

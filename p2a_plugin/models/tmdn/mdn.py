@@ -16,7 +16,7 @@ from torch import Tensor
 from p2a_plugin.core.onednn import product, tanh_of_product
 
 ORDERS = 3
-# A logit, three means and three log deviations.
+# A logit, three means and the logs of three standard deviations.
 OUTPUTS_A_COMPONENT = 1 + 2 * ORDERS
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -31,13 +31,13 @@ class Density:
 
     @classmethod
     def from_outputs(cls, outputs: Tensor) -> "Density":
-        """From [networks, mixtures * 7, frames]."""
+        """Split the networks' outputs [networks, mixtures * 7, frames]."""
         components = outputs.unflatten(1, (-1, OUTPUTS_A_COMPONENT))
         logits, means, log_stds = components.split([1, ORDERS, ORDERS], 2)
         return cls(logits.squeeze(2).log_softmax(1), means, log_stds)
 
     def log_likelihood(self, targets: Tensor) -> Tensor:
-        """[networks, frames] of [networks, 3, frames]. A NaN target is integrated out."""
+        """Return [networks, frames] for targets [networks, 3, frames]. NaNs are integrated out."""
         known = (~targets.isnan()).to(targets.dtype)[:, None]
         # Masked before the exponential, so that an unknown target can never overflow it.
         log_stds = self.log_stds * known
@@ -46,7 +46,7 @@ class Density:
         return (self.log_weights - costs).logsumexp(1) - _LOG_ROOT_TWO_PI * known.sum((1, 2))
 
     def position_moments(self) -> tuple[Tensor, Tensor]:
-        """The mean and the standard deviation of the position, each [networks, frames]."""
+        """Return the position's mean and standard deviation, each [networks, frames]."""
         weights, means = self.log_weights.exp(), self.means[:, :, 0]
         mean = (weights * means).sum(1, keepdim=True)
         spreads = (2 * self.log_stds[:, :, 0]).exp() + (means - mean).square()
@@ -55,7 +55,7 @@ class Density:
 
 @dataclass(frozen=True)
 class Stack:
-    """The last column of each matrix is its bias. Unused rows of `output` are zero."""
+    """The weights of several networks. Last columns are biases, and unused output rows are 0."""
 
     hidden: Tensor  # [networks, units, inputs + 1]
     output: Tensor  # [networks, most mixtures * 7, units + 1]
@@ -76,7 +76,7 @@ class Stack:
 
     @torch.no_grad()
     def outputs(self, inputs: Tensor) -> list[Tensor]:
-        """For each run of networks of one size, what `Density.from_outputs` takes.
+        """Return what `Density.from_outputs` takes, for each run of networks of one size.
 
         `inputs` is [frames, inputs + 1], and ends in a column of ones.
         """
@@ -86,7 +86,7 @@ class Stack:
     def losses(
         self, inputs: Tensor, targets: Tensor, gradient: "Stack | None" = None, weight: float = 1
     ) -> Tensor:
-        """Each network's negative log likelihood of [networks, 3, frames], times `weight`.
+        """Return `weight` times each network's negative log likelihood of [networks, 3, frames].
 
         Float64 [networks]. Its gradient is added to `gradient`, if that is given.
         """
@@ -113,7 +113,7 @@ class Stack:
         return activity, torch.baddbmm(output[..., -1:], output[..., :-1], activity)
 
     def _runs(self) -> Iterator[tuple[slice, int]]:
-        """Neighbouring networks of one size, and how many outputs they have."""
+        """Yield the rows of neighbouring networks of one size, and their number of outputs."""
         start = 0
         for mixtures, run in groupby(self.mixtures):
             count = len(list(run))

@@ -21,7 +21,7 @@ from p2a_plugin.models.tmdn.generation import generate
 from p2a_plugin.models.tmdn.mdn import ORDERS, OUTPUTS_A_COMPONENT, Density, Stack
 
 PAPER_CONTEXT = (-9, -7, -5, -3, -1, 1, 3, 5, 7, 9)
-# Of every normalised target.
+# The standard deviation of every normalised target.
 _TARGET_STD = 0.25
 _SMALLEST_SCALE = 1e-6
 
@@ -52,7 +52,7 @@ class TMDN(Network):
         _check(mixtures, units, context)
         self.num_channels, self.mixtures, self.context = num_channels, sorted(mixtures), context
         networks = [(count, channel) for count in self.mixtures for channel in range(num_channels)]
-        self.mixtures_of, self.channel_of = (list(each) for each in zip(*networks, strict=True))
+        self.mixtures_of, self.channel_of = map(list, zip(*networks, strict=True))
 
         hidden = torch.empty(len(networks), units, len(context) * num_features + 1)
         output = torch.zeros(len(networks), max(mixtures) * OUTPUTS_A_COMPONENT, units + 1)
@@ -75,7 +75,7 @@ class TMDN(Network):
                 f"{spec.source}: a TMDN takes features at 200 Hz: set `inputs: [speech]`, and "
                 "neither an encoder nor a stride."
             )
-        if not any(own.has_context for own in spec.feature_inputs):
+        if not any(features.has_context for features in spec.feature_inputs):
             return super().build(spec)
         if spec.network.model_conf.get("context", [0]) not in ([0], list(PAPER_CONTEXT)):
             raise UserError(f"{spec.source}: the corpus's LSFs come with their own context.")
@@ -102,39 +102,39 @@ class TMDN(Network):
         if variants:
             return self._with_variants(self.densities(frames), lengths)
         # In the stack's order, so that networks of one size are neighbours.
-        rows, order = (
-            self.chosen.cpu() * self.num_channels + torch.arange(self.num_channels)
-        ).sort()
+        chosen = self.chosen.cpu() * self.num_channels + torch.arange(self.num_channels)
+        rows, order = chosen.sort()
         densities, back = self.densities(frames, rows.tolist()), order.argsort()
-        positions = torch.cat([trajectory(each, lengths) for each in densities])
-        stds = torch.cat([each.position_moments()[1] for each in densities])
+        positions = torch.cat([trajectory(density, lengths) for density in densities])
+        stds = torch.cat([density.position_moments()[1] for density in densities])
         return Prediction(positions[back].T, stds[back].T)
 
     def _with_variants(
         self, densities: list[Density], lengths: Sequence[int]
     ) -> Prediction[Tensor]:
-        trajectories = torch.stack([trajectory(each, lengths) for each in densities])
-        means, stds = zip(*(each.position_moments() for each in densities), strict=True)
+        trajectories = torch.stack([trajectory(density, lengths) for density in densities])
+        means, stds = zip(*(density.position_moments() for density in densities), strict=True)
         picked = self.chosen.cpu(), torch.arange(self.num_channels)
         smoothed = [
             np.concatenate([low_pass(part.numpy(), hz) for part in mean.split(list(lengths))])
             for mean, hz in zip(means[0], self.cutoff_hz.tolist(), strict=True)
         ]
         variants = {"low_pass": torch.from_numpy(np.column_stack(smoothed))}
-        variants |= {f"mix{n}": each.T for n, each in zip(self.mixtures, trajectories, strict=True)}
+        for count, positions in zip(self.mixtures, trajectories, strict=True):
+            variants[f"mix{count}"] = positions.T
         return Prediction(trajectories[picked].T, torch.stack(stds)[picked].T, variants)
 
     def densities(self, frames: Frames, rows: Sequence[int] = ()) -> list[Density]:
-        """One for each number of mixtures in `rows`, in float64 on the CPU, unscaled."""
+        """Return an unscaled float64 CPU density for each number of mixtures in `rows`."""
         rows = rows or range(len(self.channel_of))
         stack = self.stack.select(rows)
         chunks = [stack.outputs(frames.inputs(numbers)) for numbers in frames.chunks()]
         joined = [torch.cat(parts, 2).cpu().double() for parts in zip(*chunks, strict=True)]
         by_row = self.scales.cpu().double()[[self.channel_of[row] for row in rows], None, :, None]
-        groups = by_row.split([len(each) for each in joined])
+        groups = by_row.split(list(map(len, joined)))
         return [
-            Density(each.log_weights, each.means * scales, each.log_stds + scales.log())
-            for each, scales in zip(map(Density.from_outputs, joined), groups, strict=True)
+            Density(density.log_weights, density.means * scales, density.log_stds + scales.log())
+            for density, scales in zip(map(Density.from_outputs, joined), groups, strict=True)
         ]
 
     def choices(self) -> dict[str, list[float]]:
@@ -143,15 +143,15 @@ class TMDN(Network):
 
 
 def trajectory(density: Density, lengths: Sequence[int]) -> Tensor:
-    """The most likely positions [channels, frames]."""
+    """Return the most likely positions [channels, frames]."""
     parts = density.log_weights.exp(), density.means, (2 * density.log_stds).exp()
-    weights, means, variances = (each.numpy() for each in parts)
+    weights, means, variances = (part.numpy() for part in parts)
     return torch.from_numpy(generate(weights, means, variances, lengths))
 
 
 def _check(mixtures: object, units: object, context: object) -> None:
     def whole_numbers(key: str, values: object) -> list[int]:
-        is_list = isinstance(values, list | tuple) and all(type(each) is int for each in values)
+        is_list = isinstance(values, list | tuple) and set(map(type, values)) <= {int}
         if not (is_list and isinstance(values, Sequence) and 0 < len(values) == len(set(values))):
             raise ValueError(f"{key} must be a list of different whole numbers, not {values!r}")
         return list(values)
@@ -163,7 +163,7 @@ def _check(mixtures: object, units: object, context: object) -> None:
 
 
 def _initialise(hidden: Tensor, output: Tensor, random: np.random.Generator) -> None:
-    """As torch starts a linear layer, with every component as wide as the targets."""
+    """Initialise as torch does a linear layer, with every component as wide as the targets."""
     for matrix in hidden, output:
         bound = matrix.shape[1] ** -0.5
         matrix.copy_(torch.from_numpy(random.uniform(-bound, bound, matrix.shape)))
