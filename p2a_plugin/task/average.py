@@ -18,7 +18,7 @@ def update_average(
 
 
 class WeightAverage:
-    """Between epochs the network holds the average, and within one the weights that learn.
+    """Keeps the average in the network between epochs, and the learning weights within one.
 
     The other of the two lies here, and goes into checkpoints with the optimizer's state.
     """
@@ -26,7 +26,8 @@ class WeightAverage:
     def __init__(
         self, network: torch.nn.Module, optimizer: torch.optim.Optimizer, span: int
     ) -> None:
-        self._held = {k: v for k, v in network.state_dict().items() if v.is_floating_point()}
+        state = network.state_dict().items()
+        self._held = {name: tensor for name, tensor in state if tensor.is_floating_point()}
         self._other = {name: tensor.clone() for name, tensor in self._held.items()}
         self._span, self._updates = span, 0
         optimizer.register_step_post_hook(self._update)

@@ -83,7 +83,7 @@ def _reporter(checkpoint: dict[str, Any]) -> Reporter:
 
 
 def _from_release_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """Release 0.1.0 trained a second network, `learner`, and gave the optimizer both."""
+    """Convert a checkpoint of 0.1.0, whose optimizer also held a second network, `learner`."""
     model, (optimizer,) = checkpoint["model"], checkpoint["optimizers"]
     names = [name for name in model if name.startswith("learner.")]
     learning = {name.removeprefix("learner."): model.pop(name) for name in names}

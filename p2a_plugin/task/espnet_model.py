@@ -16,7 +16,7 @@ from p2a_plugin.models.network import Network
 
 
 class ESPnetP2AModel(AbsESPnetModel):
-    """`network` is what is validated, kept and packed."""
+    """Wraps the `network` that is validated, kept and packed."""
 
     def __init__(self, network: torch.nn.Module) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class ESPnetP2AModel(AbsESPnetModel):
         raise TypeError("this model does not learn from batches of utterances")
 
     def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
-        """ESPnet sums what it is given, so drop-outs become 0 and `present` counts the rest."""
+        """Return what ESPnet sums: drop-outs become 0, and `present` counts the other frames."""
         sums = batch | {"present": ~batch["ema"].isnan(), "present_lengths": batch["ema_lengths"]}
         # In float32, the squares of values far from 0 would swallow their variance.
         return {
@@ -69,9 +69,8 @@ class ESPnetSequenceModel(ESPnetP2AModel):
 
     def load_state_dict(self, state_dict: Any, *options: Any, **keywords: Any) -> Any:
         """Skip the training state that release 0.1.0 saved beside the weights, for `init_param`."""
-        kept = {
-            k: v for k, v in state_dict.items() if k.split(".")[0] not in ("learner", "updates")
-        }
+        skipped = "learner", "updates"
+        kept = {key: state_dict[key] for key in state_dict if key.split(".")[0] not in skipped}
         return super().load_state_dict(kept, *options, **keywords)
 
 

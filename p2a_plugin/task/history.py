@@ -37,6 +37,7 @@ def history(reporter: Reporter) -> list[dict[str, float]]:
 def describe(record: dict[str, float]) -> str:
     parts = [phrase.format(record[key]) for key, phrase in _PHRASES.items() if key in record]
     if record.get("most_seconds_left"):
-        least, most = (tqdm.format_interval(record[f"{n}_seconds_left"]) for n in ("least", "most"))
+        least = tqdm.format_interval(record["least_seconds_left"])
+        most = tqdm.format_interval(record["most_seconds_left"])
         parts.append(f"{least} to {most} left")
     return "  ".join(parts)

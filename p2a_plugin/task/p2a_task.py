@@ -96,11 +96,13 @@ class P2ATask(AbsTask):
         keys = [kind.tokens_key for kind in INPUTS if kind.tokens_key]
         files = {key: Path(config.pop(key)) for key in keys if _is_file_name(config[key])}
         spec = ModelSpec.parse(config, source)
-        for own in spec.inputs:
-            if own.tokens_key in files:
-                current = type(own).parse(config, source)  # units need the phones before them
-                config |= current.with_tokens(files[own.tokens_key].read_bytes()).as_config()
-        for name in ["ema", *(own.name for own in spec.feature_inputs)] if args.stats_dir else ():
+        for model_input in spec.inputs:
+            if model_input.tokens_key in files:
+                tokens = files[model_input.tokens_key].read_bytes()
+                # Parsed again, since units need the phones that were read before them.
+                config |= type(model_input).parse(config, source).with_tokens(tokens).as_config()
+        features = [model_input.name for model_input in spec.feature_inputs]
+        for name in ["ema", *features] if args.stats_dir else ():
             normaliser = _read_statistics(Path(args.stats_dir), name)
             config[f"{name}_mean"] = normaliser.mean.tolist()
             config[f"{name}_std"] = normaliser.std.tolist()
@@ -134,9 +136,8 @@ class P2ATask(AbsTask):
         spec, settings = _spec(args), TrainingSettings.parse(vars(args), _config_name(args))
         network = spec.build_network(trusted=args.model)
         if settings.pretrained:
-            transfer(
-                TrainedModel.from_packed(locate(settings.pretrained), args.model), spec, network
-            )
+            pretrained = TrainedModel.from_packed(locate(settings.pretrained), args.model)
+            transfer(pretrained, spec, network)
         return _trainer(network).wrap(network, spec, settings)
 
     @classmethod
@@ -151,7 +152,7 @@ class P2ATask(AbsTask):
     def build_model_from_file(
         cls, config_file: Path | str, model_file: Path | str, device: str | torch.device = "cpu"
     ) -> tuple[ESPnetP2AModel, argparse.Namespace]:
-        """Unlike ESPnet's, this refuses weights that do not fit."""
+        """Load a model. Unlike ESPnet's own method, this refuses weights that do not fit."""
         model = TrainedModel.from_files(Path(config_file), Path(model_file))
         args = argparse.Namespace(**model.spec.as_config())
         return ESPnetP2AModel(model.network).to(device), args
@@ -191,7 +192,7 @@ def _spec(args: argparse.Namespace) -> ModelSpec:
 
 
 def _is_file_name(value: object) -> bool:
-    """A SentencePiece model in base64 has no dot, and is far longer than any path."""
+    """Tell a path from a SentencePiece model in base64, which is long and has no dot."""
     return isinstance(value, str) and ("." in value or len(value) < 200)
 
 

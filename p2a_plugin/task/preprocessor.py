@@ -24,20 +24,21 @@ class Preprocessor:
 
     def __call__(self, name: str, data: dict[str, Any]) -> dict[str, np.ndarray]:
         spec, frames = self._spec, len(data["ema"])
-        if absent := [key for own in spec.inputs for key in data_names(own) if key not in data]:
+        if absent := [key for kind in spec.inputs for key in data_names(kind) if key not in data]:
             raise UserError(f"{name}: the config's inputs need data named {', '.join(absent)}.")
         labels = TimedPhones.unlabelled(frames)
-        given = {own.name for own in spec.inputs if own.reads != "labels"}
+        given = {kind.name for kind in spec.inputs if kind.reads != "labels"}
         has_labels = spec.reads("labels")
         if self._train and has_labels and spec.reads("audio"):
             # ESPnet seeds numpy's own generator at each epoch, so a resumed run draws the same.
             has_labels = (draw := np.random.random()) >= _WITHOUT_ONE
-            given -= {n.name for n in spec.inputs if n.reads == "audio" and draw > 1 - _WITHOUT_ONE}
+            if draw > 1 - _WITHOUT_ONE:
+                given -= {kind.name for kind in spec.inputs if kind.reads == "audio"}
         if has_labels:
             labels = TimedPhones(tuple(data["text"].split()), tuple(data["durations"].tolist()))
             if len(labels.phones) != len(labels.durations) or labels.frame_count != frames:
                 raise UserError(f"{name}: its text, durations and {frames} EMA frames disagree.")
-        features = {own.name for own in spec.feature_inputs}
+        features = {kind.name for kind in spec.feature_inputs}
         source = Source(
             labels,
             entries={key: data[key] for key in given - features},

@@ -15,21 +15,21 @@ _UTTERANCES_AT_ONCE = 16
 
 
 def choose(network: TMDN, valid: Examples) -> np.ndarray:
-    """Set the mixtures and the baseline's cut-off. Returns the chosen networks' RMSE [channels]."""
+    """Choose the mixtures and the baseline's cut-off. Return the chosen RMSE [channels]."""
     lengths = valid.frames.lengths
     generated: list[list[np.ndarray]] = [[] for _ in network.mixtures]
     means: list[np.ndarray] = []
     for group in batched(valid.frames.features.split(lengths), _UTTERANCES_AT_ONCE):
-        sizes = [len(each) for each in group]
+        sizes = list(map(len, group))
         densities = network.densities(Frames(torch.cat(group), sizes, network.context))
         for utterances, density in zip(generated, densities, strict=True):
             utterances += _by_utterance(trajectory(density, sizes).T, sizes)
         means += _by_utterance(densities[0].position_moments()[0].T, sizes)
 
     references = _by_utterance(valid.positions, lengths)
-    errors = np.array([rmse(references, each) for each in generated])
+    errors = np.array([rmse(references, mm) for mm in generated])
     network.chosen.copy_(torch.from_numpy(errors.argmin(0)))
-    smoothed = [rmse(references, [low_pass(each, hz) for each in means]) for hz in _CUTOFFS_HZ]
+    smoothed = [rmse(references, [low_pass(mm, hz) for mm in means]) for hz in _CUTOFFS_HZ]
     network.cutoff_hz.copy_(torch.tensor(_CUTOFFS_HZ)[np.argmin(smoothed, 0)])
     return errors.min(0)
 

@@ -64,7 +64,7 @@ class Update:
 
 
 def plan(schedule: Sequence[Sequence[int]]) -> list[Update]:
-    """Every update of a schedule of (subsets, updates on each) stages."""
+    """List every update of a schedule of (subsets, updates on each) stages."""
     return [
         Update(subset, subsets, repeat == 0, stage == len(schedule))
         for stage, (subsets, repeats) in enumerate(schedule, 1)
@@ -95,7 +95,7 @@ class ConjugateGradients:
             if rows := self.active():
                 self._update(update, rows)
                 work += len(rows) * self._cost(update)
-        least, most = (each * (perf_counter() - start) / work for each in self._work_left())
+        least, most = (left * (perf_counter() - start) / work for left in self._work_left())
         return {"updates": int(self.model.updates), "least_left": least, "most_left": most}
 
     def _update(self, update: Update, rows: list[int]) -> None:
@@ -120,12 +120,12 @@ class ConjugateGradients:
         return self.updates[int(self.model.updates) :]
 
     def _cost(self, update: Update) -> float:
-        """For one network, in passes over a frame: two gradients of two each, and a validation."""
+        """Return one network's work in passes over a frame: two a gradient, one a validation."""
         gradients = 3 if update.first_on_subset else 2
         return 2 * gradients * len(self.order) / update.subsets + len(self.valid.frames)
 
     def _work_left(self) -> tuple[float, float]:
-        """If no network ever improves again, and if none stops before the schedule ends."""
+        """Return the work left if no network improves again, and if none stops early."""
         costs = [self._cost(update) for update in self._remaining()]
         before_last = sum(not update.in_last_stage for update in self._remaining())
         idle = self.model.idle_checks[self.active()].tolist()

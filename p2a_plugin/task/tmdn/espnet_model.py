@@ -28,7 +28,9 @@ class ESPnetTMDNModel(ESPnetP2AModel):
     def __init__(self, network: TMDN, normaliser: Normaliser) -> None:
         super().__init__(network)
         self.normaliser = normaliser
-        self.hidden, self.output = (nn.Parameter(each.clone()) for each in network.stack.tensors)
+        self.hidden, self.output = (
+            nn.Parameter(weight.clone()) for weight in network.stack.tensors
+        )
         self.start()
 
     def start(self) -> None:
@@ -57,7 +59,7 @@ class ESPnetTMDNModel(ESPnetP2AModel):
         return Stack(self.average_hidden, self.average_output, self.network.mixtures_of)
 
     def active(self, patience: int | None) -> list[int]:
-        """The networks that have improved within their last `patience` validations."""
+        """Return the networks that have improved within their last `patience` validations."""
         idle = self.idle_checks.tolist()
         return [row for row, checks in enumerate(idle) if patience is None or checks < patience]
 

@@ -22,7 +22,7 @@ class SCG(torch.optim.Optimizer):
     """Row n of every parameter belongs to problem n, which has its own step and its own scale."""
 
     def __init__(self, params: Iterable[Tensor]) -> None:
-        self._parameters = [each for each in params if each.requires_grad]
+        self._parameters = [tensor for tensor in params if tensor.requires_grad]
         super().__init__(self._parameters, {})
         weights = _join(self._parameters)
         self._gradient, self._direction = torch.zeros_like(weights), torch.zeros_like(weights)
@@ -86,7 +86,7 @@ class SCG(torch.optim.Optimizer):
             tensor.copy_(state_dict[name])
 
     def _measure_curvature(self, objective: Objective, weights: Tensor, rows: list[int]) -> None:
-        """From the gradient a short way along each direction that is new."""
+        """Measure the curvature along each new direction, from the gradient a short way along."""
         unknown = self._curvature.isnan().tolist()
         if not (rows := [row for row in rows if unknown[row]]):
             return
@@ -105,13 +105,13 @@ class SCG(torch.optim.Optimizer):
         return losses.double(), _join(gradients)
 
     def _split(self, weights: Tensor) -> list[Tensor]:
-        parts = weights.split([each[0].numel() for each in self._parameters], 1)
+        parts = weights.split([tensor[0].numel() for tensor in self._parameters], 1)
         pairs = zip(parts, self._parameters, strict=True)
-        return [part.unflatten(1, each.shape[1:]).contiguous() for part, each in pairs]
+        return [part.unflatten(1, tensor.shape[1:]).contiguous() for part, tensor in pairs]
 
 
 def _join(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.cat([each.detach().flatten(1) for each in tensors], 1)
+    return torch.cat([tensor.detach().flatten(1) for tensor in tensors], 1)
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

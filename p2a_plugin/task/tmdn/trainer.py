@@ -64,7 +64,8 @@ class TMDNTrainer(P2ATrainer):
     @classmethod
     def run(cls, *, trainer_options: Options, **arguments: Any) -> None:
         model: ESPnetTMDNModel = arguments["model"]
-        train, valid = (_load(model, arguments[f"{n}_iter_factory"]) for n in ("train", "valid"))
+        train = _load(model, arguments["train_iter_factory"])
+        valid = _load(model, arguments["valid_iter_factory"])
         model.network.fit_scales(train.frames, train.positions)
         model.start()
         (optimizer,) = arguments["optimizers"]
@@ -89,7 +90,7 @@ class TMDNTrainer(P2ATrainer):
 
     @classmethod
     def validate(cls, **arguments: Any) -> None:
-        """The networks have been validated one by one. This sums up their best points."""
+        """Report the mean of the networks' best losses, each of which is already validated."""
         method, reporter = arguments["options"].state, arguments["reporter"]
         model: ESPnetTMDNModel = method.model
         if not (loss := model.best_losses.mean()).isfinite():
@@ -107,7 +108,7 @@ def _load(model: ESPnetTMDNModel, factory: AbsIterFactory) -> Examples:
         lengths += batch["ema_lengths"].tolist()
         positions.append(end_to_end(batch["ema"], batch["ema_lengths"].tolist()))
     features = batch["inputs"].new_empty(sum(lengths), batch["inputs"].shape[2])
-    parts = features.split([len(each) for each in positions])
+    parts = features.split(list(map(len, positions)))
     for part, (_, batch) in zip(parts, factory.build_iter(1, shuffle=False), strict=True):
         part.copy_(end_to_end(batch["inputs"], batch["ema_lengths"].tolist()))
     network, device = model.network, model.hidden.device
