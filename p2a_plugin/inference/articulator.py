@@ -46,7 +46,7 @@ class Trajectories:
         return self.mm[:, self.channels.index(channel)]
 
     def measures(self) -> dict[str, np.ndarray]:
-        """[frames] by name: the lips and distances from the palate in mm, velocities in mm/s."""
+        """Return [frames] by name: lip and palate distances in mm, and velocities in mm/s."""
         shapes = constrictions(self.channels, self.mm, self.anatomy)
         return shapes | velocities(self.channels, self.mm)
 
@@ -88,7 +88,8 @@ class Articulator:
     @property
     def conditions(self) -> tuple[str, ...]:
         """The conditions that the model has learnt, if it takes one."""
-        return tuple(own.labels if (own := self.model.spec.input(Condition)) else ())
+        condition = self.model.spec.input(Condition)
+        return tuple(condition.labels if condition else ())
 
     @property
     def phones(self) -> tuple[str, ...]:
@@ -111,7 +112,7 @@ class Articulator:
         speaker: str | None = None,
         **labels: str | None,
     ) -> Any:
-        """`Trajectories` for one utterance, or a list of them for lists of inputs.
+        """Predict `Trajectories` for one utterance, or a list of them for lists of inputs.
 
         Args:
             phones: a label file, or (start, end, phone) triples in seconds.
@@ -124,12 +125,12 @@ class Articulator:
         """
         reader = self.reader(tier, channel, unknown_phones, speaker=speaker, **labels)
         given: list[Any] = [phones, audio]
-        if all(each is None or is_one(each) for each in given):
+        if all(part is None or is_one(part) for part in given):
             return self.predict([reader.source(*given)], speaker)[0]
-        counts = {-1 if is_one(each) else len(each) for each in given if each is not None}
+        counts = {-1 if is_one(part) else len(part) for part in given if part is not None}
         if len(counts) > 1:
             raise UserError("Give as many audio inputs as phone inputs, with None for a gap.")
-        lists = [[None] * max(counts) if each is None else each for each in given]
+        lists = [[None] * max(counts) if part is None else part for part in given]
         return self.predict([reader.source(*pair) for pair in zip(*lists, strict=True)], speaker)
 
     def reader(
@@ -144,18 +145,12 @@ class Articulator:
         speaker = speaker or self.speaker
         channels, anatomy = self._channels(speaker), self._facts.mouth(speaker, self.name).anatomy
         columns = [self.model.spec.channels.index(channel) for channel in channels]
-        return [
-            Trajectories(
-                channels,
-                own.ema[:, columns],
-                None if own.std is None else own.std[:, columns],
-                source.labels,
-                anatomy,
-            )
-            for source, own in zip(
-                sources, predict(self.model.as_speaker(speaker), sources), strict=True
-            )
-        ]
+        results, predictions = [], predict(self.model.as_speaker(speaker), sources)
+        for source, predicted in zip(sources, predictions, strict=True):
+            mm = predicted.ema[:, columns]
+            std = None if predicted.std is None else predicted.std[:, columns]
+            results.append(Trajectories(channels, mm, std, source.labels, anatomy))
+        return results
 
     def timed_phones(
         self, text: str, rate: float = 1.0, speaker: str | None = None
@@ -175,5 +170,5 @@ class Articulator:
         return self(self.timed_phones(text, rate, speaker), speaker=speaker, **labels)
 
     def _channels(self, speaker: str | None) -> tuple[str, ...]:
-        own = self._facts.mouth(speaker, self.name)
-        return tuple(own.channels if isinstance(own, Speaker) else self.model.spec.channels)
+        mouth = self._facts.mouth(speaker, self.name)
+        return tuple(mouth.channels if isinstance(mouth, Speaker) else self.model.spec.channels)

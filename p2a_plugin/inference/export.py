@@ -16,8 +16,9 @@ _METADATA += "speaker speaker_list condition_list"
 
 def to_onnx(model: TrainedModel, speaker: str | None = None) -> onnx.ModelProto:
     spec, graph = model.as_speaker(speaker).spec, Graph()
-    rows = [(own.to_onnx(graph), own.stride) for own in spec.inputs]
-    steps = graph("Concat", *(_pooled(graph, own, spec.stride // n) for own, n in rows), axis=1)
+    rows = [(model_input.to_onnx(graph), model_input.stride) for model_input in spec.inputs]
+    pooled = [_pooled(graph, node, spec.stride // stride) for node, stride in rows]
+    steps = graph("Concat", *pooled, axis=1)
     try:
         positions = model.network.to_onnx(graph, steps)
     except NotImplementedError:
@@ -28,15 +29,12 @@ def to_onnx(model: TrainedModel, speaker: str | None = None) -> onnx.ModelProto:
     if spec.stride > 1:
         mm = graph("Resize", mm, "", [float(spec.stride), 1.0], mode="cubic", cubic_coeff_a=-0.5)
         # Only an input with a row a frame tells how many frames the last step has.
-        if by_frame := next((own for own, stride in rows if stride == 1), None):
+        if by_frame := next((node for node, stride in rows if stride == 1), None):
             mm = graph("Slice", mm, [0], graph("Shape", by_frame, end=1))
     exported = graph.model({"mm": mm}, len(spec.channels))
     exported.producer_name, exported.producer_version = "p2a_plugin", __version__
-    config = spec.portable().as_config() | {
-        "frame_rate": FRAME_RATE,
-        "unit": "mm",
-        "speaker": speaker,
-    }
+    config = spec.portable().as_config()
+    config |= {"frame_rate": FRAME_RATE, "unit": "mm", "speaker": speaker}
     metadata = {key: json.dumps(config[key]) for key in _METADATA.split() if key in config}
     onnx.helper.set_model_props(exported, metadata)
     return exported

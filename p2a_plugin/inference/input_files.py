@@ -43,10 +43,10 @@ def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], list[str]]:
     inputs = []
     for name, distinct in files.items():
         # A transcript with nothing else stays, so that reading it says what is wrong.
-        own = list(distinct.values())
-        own = [file for file in own if len(own) == 1 or not is_transcript(file)] or own
-        audio = [file for file in own if file.suffix.lower() in AUDIO_SUFFIXES]
-        labels = [file for file in own if file not in audio]
+        kept = list(distinct.values())
+        kept = [file for file in kept if len(kept) == 1 or not is_transcript(file)] or kept
+        audio = [file for file in kept if file.suffix.lower() in AUDIO_SUFFIXES]
+        labels = [file for file in kept if file not in audio]
         if len(rivals := max(labels, audio, key=len)) > 1:
             faults.append(f"{rivals[0]} and {rivals[1]} would both be written as {name}.")
         elif Path(name).name != name or name.startswith("."):
@@ -69,9 +69,9 @@ def _named_files(path: Path) -> Iterator[tuple[str, Path]]:
     audio = by_id(files, *AUDIO_SUFFIXES)
     if not labels and not audio:
         raise UserError(f"{path}: expected {_KINDS} files, a folder of them, or an scp.")
-    yield from ((name, file) for name, own in labels.items() for file in own)
+    yield from ((name, file) for name in labels for file in labels[name])
     # Audio is often kept in two formats, and either will do.
-    yield from ((name, own[0]) for name, own in audio.items())
+    yield from ((name, copies[0]) for name, copies in audio.items())
 
 
 def _listed(scp: Path) -> Iterator[tuple[str, Path]]:

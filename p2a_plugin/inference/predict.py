@@ -42,20 +42,17 @@ def predict(
     phones = spec.input(Phones)
     knows_pauses = spec.feature_inputs or phones is None or SILENCE in phones.token_list
     longest_pause = _LONGEST_PAUSE if knows_pauses else 0
-    plans = [
-        [
-            window
-            for stretch in stretches(each.labels, longest_pause)
-            for window in windows(stretch, _WINDOW, _OVERLAP)
-        ]
-        for each in sources
-    ]
+
+    def windows_of(source: Source) -> list[slice]:
+        spoken = stretches(source.labels, longest_pause)
+        return [window for stretch in spoken for window in windows(stretch, _WINDOW, _OVERLAP)]
 
     def example(piece: tuple[Source, slice]) -> _Example:
         source, frames = piece
         return frames.stop - frames.start, spec.rows(source, frames)
 
-    pieces = ((each, frames) for each, plan in zip(sources, plans, strict=True) for frames in plan)
+    plans = [(source, windows_of(source)) for source in sources]
+    pieces = ((source, frames) for source, plan in plans for frames in plan)
     threads = spec.feature_inputs[0].threads(jobs) if spec.feature_inputs else 1
     examples = in_threads(example, pieces, threads)
     results = (
@@ -63,7 +60,7 @@ def predict(
         for batch in _batches(examples, batch_frames)
         for result in _predict_batch(model, batch, variants)
     )
-    for source, plan in zip(sources, plans, strict=True):
+    for source, plan in plans:
         yield _whole(plan, list(islice(results, len(plan))), source.labels.frame_count)
 
 
@@ -77,22 +74,21 @@ def _predict_batch(
         output = model.network.predict(joined, lengths, variants)
     ema = normaliser.to_mm(output.ema.cpu().numpy())
     std = None if output.std is None else normaliser.distance_in_mm(output.std.cpu().numpy())
-    others = {name: normaliser.to_mm(each.cpu().numpy()) for name, each in output.variants.items()}
+    others = {name: normaliser.to_mm(mm.cpu().numpy()) for name, mm in output.variants.items()}
     for end, length in zip(np.cumsum(lengths), lengths, strict=True):
         rows = slice(end - length, end)
-        own = {name: mm[rows] for name, mm in others.items()}
-        yield Prediction(ema[rows], None if std is None else std[rows], own)
+        cut = {name: mm[rows] for name, mm in others.items()}
+        yield Prediction(ema[rows], None if std is None else std[rows], cut)
 
 
 def _whole(
     plan: list[slice], parts: list[Prediction[np.ndarray]], count: int
 ) -> Prediction[np.ndarray]:
-    stds = [each.std for each in parts if each.std is not None]
-    return Prediction(
-        join(plan, [each.ema for each in parts], count),
-        join(plan, stds, count) if stds else None,
-        {n: join(plan, [each.variants[n] for each in parts], count) for n in parts[0].variants},
-    )
+    stds = [part.std for part in parts if part.std is not None]
+    ema = join(plan, [part.ema for part in parts], count)
+    variants = {key: [part.variants[key] for part in parts] for key in parts[0].variants}
+    joined = {key: join(plan, mm, count) for key, mm in variants.items()}
+    return Prediction(ema, join(plan, stds, count) if stds else None, joined)
 
 
 def _batches(examples: Iterable[_Example], batch_frames: int) -> Iterator[list[_Example]]:

@@ -37,19 +37,20 @@ def pronounce(text: str, tokens: Sequence[str], phone_set: str | None = None) ->
         next_sounds = [sounds[0][0] for _, sounds in words[1:]] + [SILENCE]
         pairs = zip(words, next_sounds, strict=True)
         words = [(word, _british(word, sounds, after)) for (word, sounds), after in pairs]
-    sounds = [sound for _, own in words for sound in own]
+    sounds = [sound for _, word_sounds in words for sound in word_sounds]
     if all(ipa == SILENCE for ipa, _ in sounds):
         raise UserError(f"{text!r} holds no word to say.")
     spellings: dict[str, list[str]] = {SILENCE: [SILENCE]}
     for token in tokens:
         spellings.setdefault(token_set.ipa(token), []).append(token)
     spelt = [_spell(sound, spellings, token_set) for sound in sounds]
-    if lacking := sorted({ipa for (ipa, _), own in zip(sounds, spelt, strict=True) if not own}):
+    outcomes = zip(sounds, spelt, strict=True)
+    if lacking := sorted({ipa for (ipa, _), phones in outcomes if not phones}):
         raise UserError(
             f"The model has no phone for the English /{first_few(lacking, 12)}/. It needs to have "
             f"learnt English. Its phones were read as the set {token_set.name}."
         )
-    return [phone for own in spelt for phone in own]
+    return [phone for phones in spelt for phone in phones]
 
 
 def _words(text: str) -> list[tuple[str, list[_Sound]]]:
@@ -102,7 +103,8 @@ def _british(word: str, sounds: list[_Sound], next_word: str) -> list[_Sound]:
             if said and said[-1][0] in ("ɪ", "iː", "ɛ", "ʊ"):
                 said[-1] = said[-1][0].replace("iː", "ɪ") + "ə", said[-1][1]
         elif ipa == "ɚ":
-            said += [("ə" if stress == "0" else "ɜ", stress)] + [("ɹ", "0")] * before_vowel
+            said.append(("ə" if stress == "0" else "ɜ", stress))
+            said += [("ɹ", "0")] if before_vowel else []
         elif ipa == "ɑ" and after != "ɹ" and re.search("o|wh?a|qua", word):
             said.append(("ɒ", stress))
         elif ipa == "l" and not before_vowel and after != "j":

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from statistics import median
@@ -40,7 +40,7 @@ _LONGEST_TYPICAL_PHONE: Seconds = 2.0
 
 
 def is_one(given: Any) -> bool:
-    """Whether this is one utterance's phones or audio, and not a list of such."""
+    """Return whether this is one utterance's phones or audio, and not a list of them."""
     match given:
         case str() | os.PathLike() | np.ndarray() | [_, Real()] | [Segment(), *_]:
             return True
@@ -60,7 +60,8 @@ class Reader:
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        inputs = {own.name: own for own in self.model.spec.inputs if isinstance(own, LabelInput)}
+        label_inputs = (kind for kind in self.model.spec.inputs if isinstance(kind, LabelInput))
+        inputs = {kind.name: kind for kind in label_inputs}
         for name, label in self.labels.items():
             if name in inputs:
                 inputs[name].check(label)
@@ -70,7 +71,7 @@ class Reader:
     def source(
         self, phones: GivenPhones | None, audio: GivenAudio | None, name: str | None = None
     ) -> Source:
-        """`name` picks an utterance from a CTM file of several."""
+        """Return one utterance's checked input. `name` picks it from a CTM file of several."""
         spec, speech = self.model.spec, self.model.spec.input(Speech)
         if spec.input(CorpusLSF):
             raise UserError(f"{self.model_name} takes the LSFs of mngu0's own package, not audio.")
@@ -78,9 +79,9 @@ class Reader:
             return self._with_audio(speech, _audio(audio), phones, name)
         if phones is not None and spec.reads("labels"):
             return Source(self._labels(phones, name, 0), entries=self.labels)
-        needs = ["timed phones (TextGrid, lab or CTM)"] * spec.reads("labels")
-        needs += ["audio (WAV, FLAC or SPHERE)"] * spec.reads("audio")
-        where = next((f"{each}: " for each in (phones, audio) if isinstance(each, str | Path)), "")
+        needs = ["timed phones (TextGrid, lab or CTM)"] if spec.reads("labels") else []
+        needs += ["audio (WAV, FLAC or SPHERE)"] if spec.reads("audio") else []
+        where = next((f"{file}: " for file in (phones, audio) if isinstance(file, str | Path)), "")
         raise UserError(f"{where}{self.model_name} needs {' or '.join(needs)}.")
 
     def _with_audio(
@@ -103,7 +104,8 @@ class Reader:
             replace(segment, phone=SILENCE) if segment.phone in silence else segment
             for segment in _segments(phones, self.tier, name)
         ]
-        lengths = [each.end - each.start for each in segments if not is_silence(each.phone)]
+        spoken_segments = (segment for segment in segments if not is_silence(segment.phone))
+        lengths = [segment.end - segment.start for segment in spoken_segments]
         if segments[-1].end > LONGEST_UTTERANCE:
             raise UserError(f"{where}: longer than {LONGEST_UTTERANCE:g} seconds.")
         if lengths and median(lengths) > _LONGEST_TYPICAL_PHONE:
@@ -134,7 +136,7 @@ def _segments(phones: GivenPhones, tier: str | None, name: str | None) -> list[S
             raise UserError(f"{phones}: audio is given as audio=, not as phones.")
         return read_label_file(Path(phones), tier, name)
     try:
-        rows = ((n.start, n.end, n.phone) if isinstance(n, Segment) else n for n in phones)
+        rows = (astuple(row) if isinstance(row, Segment) else row for row in phones)
         segments = [Segment(float(start), float(end), str(phone)) for start, end, phone in rows]
     except (TypeError, ValueError):
         raise UserError("Phones are a label file, or (start, end, phone) in seconds.") from None
