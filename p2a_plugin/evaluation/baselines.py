@@ -27,10 +27,11 @@ class Baselines:
         if UNLABELLED in by_phone:
             return cls(mean, {}, 0)
         references = [utterance.ema for utterance in valid]
-        return min(
-            (cls(mean, by_phone, ms) for ms in _SMOOTHINGS_MS),
-            key=lambda own: known_mean(rmse(references, [own.phone_mean(u) for u in valid])).item(),
-        )
+
+        def error(baselines: Baselines) -> float:
+            return known_mean(rmse(references, list(map(baselines.phone_mean, valid)))).item()
+
+        return min((cls(mean, by_phone, ms) for ms in _SMOOTHINGS_MS), key=error)
 
     def training_mean(self, utterance: Utterance) -> np.ndarray:
         return np.broadcast_to(self.mean, utterance.ema.shape)

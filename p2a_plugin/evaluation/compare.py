@@ -14,17 +14,19 @@ _LONGEST_HOLD = 4
 def paired(
     reference: DataFolder, predicted: DataFolder
 ) -> tuple[list[Utterance], list[np.ndarray]]:
-    """Both folders must hold the same ids."""
-    ours = {each.name: each.ema for each in predicted.select(reference.channels).utterances}
+    """Return the reference's speech and the predictions for it. Both must hold the same ids."""
+    selected = predicted.select(reference.channels).utterances
+    by_id = {utterance.name: utterance.ema for utterance in selected}
     predictions = []
-    for each in reference.utterances:
-        span, mm = speech_span(each.labels)[1], ours[each.name]
+    for utterance in reference.utterances:
+        span, mm = speech_span(utterance.labels)[1], by_id[utterance.name]
         if len(mm) + _LONGEST_HOLD < span.stop:
             raise UserError(
-                f"{predicted.path}: {each.name} ends at {len(mm) / FRAME_RATE:.3f} s, but its "
+                f"{predicted.path}: {utterance.name} ends at {len(mm) / FRAME_RATE:.3f} s, but its "
                 f"speech goes on to {span.stop / FRAME_RATE:.3f} s. Keep the reference's clock."
             )
         predictions.append(mm[np.arange(span.start, span.stop).clip(max=len(mm) - 1)])
-        if (np.isnan(predictions[-1]) & ~np.isnan(each.ema[span])).any():
-            raise UserError(f"{predicted.path}: {each.name} has gaps where the reference has none.")
-    return [trim_silence(each) for each in reference.utterances], predictions
+        if (np.isnan(predictions[-1]) & ~np.isnan(utterance.ema[span])).any():
+            cause = f"{utterance.name} has gaps where the reference has none"
+            raise UserError(f"{predicted.path}: {cause}.")
+    return list(map(trim_silence, reference.utterances)), predictions

@@ -32,15 +32,15 @@ class Scores:
         return Scores(*(values[columns] for values in vars(self).values()))
 
     def by_name(self, channels: Sequence[str]) -> dict[str, Any]:
-        each = {name: self.channel(column) for column, name in enumerate(channels)}
-        return {**self.overall(), "channels": each}
+        by_channel = {name: self.channel(column) for column, name in enumerate(channels)}
+        return {**self.overall(), "channels": by_channel}
 
     def channel(self, column: int) -> dict[str, float | None]:
         return {name: _number(values[column]) for name, values in vars(self).items()}
 
 
 def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) -> Scores:
-    references = [each.ema.astype(np.float64) for each in utterances]
+    references = [utterance.ema.astype(np.float64) for utterance in utterances]
     correlations = [_pearson(*pair) for pair in zip(references, predictions, strict=True)]
     return Scores(
         rmse_mm=rmse(references, predictions),
@@ -50,20 +50,20 @@ def score(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) ->
 
 
 def rmse(references: Sequence[np.ndarray], predictions: Sequence[np.ndarray]) -> np.ndarray:
-    """[channels]: the mean of the utterances' RMSEs."""
+    """Return the mean of the utterances' RMSEs, [channels]."""
     return known_mean(utterance_rmse(references, predictions))
 
 
 def utterance_rmse(
     references: Sequence[np.ndarray], predictions: Sequence[np.ndarray]
 ) -> np.ndarray:
-    """[utterances, channels]."""
+    """Return the RMSE [utterances, channels], over the frames that have a reference."""
     pairs = zip(references, predictions, strict=True)
-    return np.sqrt([known_mean((ours - theirs) ** 2) for theirs, ours in pairs])
+    return np.sqrt([known_mean((predicted - reference) ** 2) for reference, predicted in pairs])
 
 
 def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-    """[channels]. A still reference has no r; a still prediction of a moving one scores 0."""
+    """Return r [channels]: NaN for a still reference, and else 0 for a still prediction."""
     prediction = np.where(np.isnan(reference), np.nan, prediction)
     a, b = reference - known_mean(reference), prediction - known_mean(prediction)
     std_a, std_b = np.sqrt(known_mean(a * a)), np.sqrt(known_mean(b * b))
@@ -73,11 +73,11 @@ def _pearson(reference: np.ndarray, prediction: np.ndarray) -> np.ndarray:
 
 
 def offset_note(utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]) -> str | None:
-    """A caveat, if the two sides' means lie farther apart than the reference moves."""
-    theirs = utterance_means(each.ema for each in utterances)
-    offset = np.abs(known_mean(utterance_means(predictions) - theirs)).mean()
-    centre = known_mean(theirs)
-    squares = utterance_means((each.ema - centre) ** 2 for each in utterances)
+    """Return a caveat if the means of both sides lie farther apart than the reference moves."""
+    means = utterance_means(utterance.ema for utterance in utterances)
+    offset = np.abs(known_mean(utterance_means(predictions) - means)).mean()
+    centre = known_mean(means)
+    squares = utterance_means((utterance.ema - centre) ** 2 for utterance in utterances)
     if not offset > (spread := np.sqrt(known_mean(squares)).mean()):
         return None
     return (
@@ -93,10 +93,9 @@ def coverage(
     stds: Sequence[np.ndarray],
     deviations: float,
 ) -> np.ndarray:
-    """[channels]: the share of known frames with the reference in prediction ± deviations * std."""
-    error = np.concatenate(
-        [mm - each.ema for each, mm in zip(utterances, predictions, strict=True)]
-    )
+    """Return the share [channels] of known frames within `deviations` * std of the prediction."""
+    references = np.concatenate([utterance.ema for utterance in utterances])
+    error = np.concatenate(predictions) - references
     inside = np.abs(error) <= deviations * np.concatenate(stds)
     return known_mean(np.where(np.isnan(error), np.nan, inside))
 
@@ -104,8 +103,8 @@ def coverage(
 def phone_errors(
     utterances: Sequence[Utterance], predictions: Sequence[np.ndarray]
 ) -> dict[str, dict[str, float | None]]:
-    """Each phone's RMSE over all of its frames, averaged over channels."""
-    errors = [mm - each.ema for each, mm in zip(utterances, predictions, strict=True)]
+    """Return each phone's RMSE over all of its frames, averaged over channels."""
+    errors = [mm - utterance.ema for utterance, mm in zip(utterances, predictions, strict=True)]
     return {
         phone: {"frames": len(rows), "rmse_mm": _number(known_mean(np.sqrt(known_mean(rows**2))))}
         for phone, rows in frames_by_phone(utterances, errors).items()

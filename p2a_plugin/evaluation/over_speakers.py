@@ -1,6 +1,7 @@
 """Scores over several speakers: each is taken for each speaker, and then averaged over them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -14,12 +15,14 @@ def mean_scores(speakers: Sequence[Any], key: str = "") -> Any:
     if not (known := [value for value in speakers if value is not None]) or len(speakers) == 1:
         return speakers[0]
     if isinstance(known[0], dict):
-        keys = dict.fromkeys(name for own in known for name in own)
-        parts = {name: [own[name] for own in known if name in own] for name in keys}
-        whole = {n: own for n, own in parts.items() if key in _BY_NAME or len(own) == len(known)}
-        return {
-            name: mean_scores(own, "" if key in _BY_NAME else name) for name, own in whole.items()
-        }
+        means = {}
+        for name in dict.fromkeys(chain(*known)):
+            values = [scores[name] for scores in known if name in scores]
+            if key in _BY_NAME:
+                means[name] = mean_scores(values)  # a phone named "frames" is no count
+            elif len(values) == len(known):
+                means[name] = mean_scores(values, name)
+        return means
     if isinstance(known[0], bool | str):
         return max(known)
     return sum(known) if key in _COUNTS else fmean(known)

@@ -42,12 +42,13 @@ class SetScores:
     def views(self) -> dict[str, dict[str, Any]]:
         """The whole set's scores by title, and then each speaker's if there are several."""
         if len(self.speakers) == 1:
-            return {self.name + ", unseen speaker" * self.scores["unseen"]: self.scores}
-        return {f"{self.name}, mean of {len(self.speakers)} speakers": self.scores} | {
-            f"{self.name}, {own.speaker}" + " (unseen)" * own.scores["unseen"]: own.scores
-            | {"choices": self.scores["choices"]}
-            for own in self.speakers
-        }
+            note = ", unseen speaker" if self.scores["unseen"] else ""
+            return {self.name + note: self.scores}
+        views = {f"{self.name}, mean of {len(self.speakers)} speakers": self.scores}
+        for result in self.speakers:
+            title = f"{self.name}, {result.speaker}{' (unseen)' if result.scores['unseen'] else ''}"
+            views[title] = result.scores | {"choices": self.scores["choices"]}
+        return views
 
 
 def baselines_of(scores: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -86,21 +87,21 @@ def score_set(
     def summary(trajectories: Sequence[np.ndarray]) -> dict[str, Any]:
         return score(utterances, trajectories).by_name(channels)
 
-    trivial = {"training_mean": summary([baselines.training_mean(each) for each in utterances])}
+    trivial = {"training_mean": summary(list(map(baselines.training_mean, utterances)))}
     if baselines.phone_means:
-        by_phone = summary([baselines.phone_mean(each) for each in utterances])
+        by_phone = summary(list(map(baselines.phone_mean, utterances)))
         trivial = {"phone_mean": by_phone | {"smoothing_ms": baselines.smoothing_ms}} | trivial
     is_labelled = all(UNLABELLED not in utterance.labels.phones for utterance in utterances)
     model = score(utterances, predicted.ema)
     scores: dict[str, Any] = model.by_name(channels) | {
         "utterances": len(utterances),
-        "frames": sum(len(each.ema) for each in utterances),
+        "frames": sum(len(utterance.ema) for utterance in utterances),
         "phones": phone_errors(utterances, predicted.ema) if is_labelled else {},
         "baselines": trivial,
-        "variants": {name: summary(each) for name, each in predicted.variants.items()},
+        "variants": {name: summary(mm) for name, mm in predicted.variants.items()},
     }
     # The papers leave the velum out of their means, since it hardly moves.
-    others = [n for n, name in enumerate(channels) if coil_of(name) != "velum"]
+    others = [column for column, name in enumerate(channels) if coil_of(name) != "velum"]
     if 0 < len(others) < len(channels):
         overall = model.select(others).overall()
         scores["without_velum"] = overall | {"channel_count": len(others)}

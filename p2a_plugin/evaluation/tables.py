@@ -54,7 +54,7 @@ def summary_table(results: Results) -> Table:
             systems |= baselines_of(scores)
             for name, rival in baselines_of(trend).items() if trend else ():
                 systems[f"{name}, with the trend"] = rival
-            rows += [[title, name, *_figures(own)] for name, own in systems.items()]
+            rows += [[title, name, *_figures(figures)] for name, figures in systems.items()]
         if published := _published(results, result.name):
             rows.append([result.name, published.system, str(published.rmse_mm), "", ""])
     return Table(results.title, ["set", "predictor", *_MEASURES.values()], rows, name_columns=2)
@@ -64,10 +64,10 @@ def channel_table(results: Results, title: str, scores: dict[str, Any]) -> Table
     trivial = baselines_of(scores | {"variants": {}})
     header = ["channel", *_MEASURES.values(), *(f"{name} (mm)" for name in trivial)]
     systems = [scores, *trivial.values()]
-    by_row = [(name, [own["channels"][name] for own in systems]) for name in scores["channels"]]
+    by_row = {name: [system["channels"][name] for system in systems] for name in scores["channels"]}
     rows = [
         [name, *_figures(model), *(figure(baseline["rmse_mm"]) for baseline in baselines)]
-        for name, (model, *baselines) in [*by_row, ("mean", systems)]
+        for name, (model, *baselines) in [*by_row.items(), ("mean", systems)]
     ]
     if published := _published(results, title):
         header.append("published (mm)")
@@ -87,15 +87,16 @@ def mixture_table(results: Results, title: str, whole: dict[str, Any]) -> Table 
     titles = [f"{key[3:]} mix" if key.startswith("mix") else "low-pass" for key in variants]
 
     def row(scores: Sequence[dict[str, Any]], chosen: Sequence[str]) -> list[str]:
-        shares = (f"{scores[-1][f'within_{n}_std']:.0%}" for n in (1, 2))
-        return [*(figure(each["rmse_mm"]) for each in scores), *chosen, *shares]
+        shares = (f"{scores[-1][f'within_{count}_std']:.0%}" for count in (1, 2))
+        return [*(figure(system["rmse_mm"]) for system in scores), *chosen, *shares]
 
     rows = []
     for name in whole["channels"]:
         chosen = [f"{choices[key][name]:g}" for key in ("mixtures", "cutoff_hz")]
-        rows.append([name, *row([each["channels"][name] for each in systems], chosen)])
+        rows.append([name, *row([system["channels"][name] for system in systems], chosen)])
     rows.append(["mean", *row(systems, ["", ""])])
-    rows.append(["mean, pooled", *(figure(each["pooled_rmse_mm"]) for each in systems), *[""] * 4])
+    pooled = [figure(system["pooled_rmse_mm"]) for system in systems]
+    rows.append(["mean, pooled", *pooled, "", "", "", ""])
     header = ["channel", *titles, "chosen", "mixtures", "cut-off (Hz)", "in 1 std", "in 2 std"]
     simulated = ", simulated" if results.simulated else ""
     return Table(f"{title}: RMSE (mm) by number of mixtures{simulated}", header, rows)
@@ -103,27 +104,20 @@ def mixture_table(results: Results, title: str, whole: dict[str, Any]) -> Table 
 
 def phonetic_tables(results: Results, title: str, scores: dict[str, Any]) -> list[Table]:
     """Return the tables of derived measures, of closures in stops, and of phone durations."""
-    name = title + ", simulated" * results.simulated
+    name = f"{title}, simulated" if results.simulated else title
     measures = [
-        [key, each["unit"], figure(each["rmse"]), figure(each["pearson"])]
-        for key, each in scores["measures"].items()
+        [key, figures["unit"], figure(figures["rmse"]), figure(figures["pearson"])]
+        for key, figures in scores["measures"].items()
         if not key.endswith("_velocity")
     ]
     closures = [
-        [place, str(each["stops"]), f"{each['closed_mm']:.1f}"]
-        + [f"{each[key]:.0%}" for key in ("frames_closed", "reference_closed", "closed")]
-        + [figure(each["undershoot_mm"])]
-        for place, each in scores["closures"].items()
+        [place, str(figures["stops"]), f"{figures['closed_mm']:.1f}"]
+        + [f"{figures[key]:.0%}" for key in ("frames_closed", "reference_closed", "closed")]
+        + [figure(figures["undershoot_mm"])]
+        for place, figures in scores["closures"].items()
     ]
-    closing = [
-        "stops of the",
-        "count",
-        "closed within (mm)",
-        "any frame",
-        "reference",
-        "model",
-        "undershoot (mm)",
-    ]
+    closing = ["stops of the", "count", "closed within (mm)", "any frame", "reference", "model"]
+    closing.append("undershoot (mm)")
     lengths = [f"{value:.1f}" for value in scores.get("durations", {}).values()]
     timing = [list(row) for row in zip(["duration model", "phone mean"], lengths, strict=False)]
     tables = [
@@ -135,9 +129,8 @@ def phonetic_tables(results: Results, title: str, scores: dict[str, Any]) -> lis
 
 
 def comparison_table(title: str, scores: dict[str, Any]) -> Table:
-    rows = [
-        [name, *_figures(each)] for name, each in [*scores["channels"].items(), ("mean", scores)]
-    ]
+    by_row = [*scores["channels"].items(), ("mean", scores)]
+    rows = [[name, *_figures(figures)] for name, figures in by_row]
     return Table(title, ["channel", *_MEASURES.values()], rows)
 
 
@@ -161,7 +154,7 @@ def environments() -> dict[str, str]:
 
 
 def terminal_text(results: Results) -> str:
-    """Each speaker gets their rows of the summary here, and their other tables in the files."""
+    """Return the tables for the terminal, where single speakers appear only in the summary."""
     wholes = [next(iter(result.views.items())) for result in results.sets]
     tables = [*phonetic_tables(results, *wholes[-1]), *_set_tables(results, wholes)]
     tables.append(summary_table(results))
@@ -197,5 +190,5 @@ def _published(results: Results, title: str) -> Published | None:
 
 
 def markdown(text: str) -> str:
-    """Users' names stay text. An underscore inside a word is no markup, and is left readable."""
+    """Escape Markdown in users' names. An underscore inside a word is no markup, and stays."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
