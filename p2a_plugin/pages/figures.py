@@ -40,7 +40,7 @@ def svg[**P](draw: Callable[P, Figure]) -> Callable[P, str]:
 
 
 def save_figure(paths: Iterable[Path], draw: Callable[..., Figure], *arguments: object) -> None:
-    """In the format of each path's suffix."""
+    """Draw a figure, and save it to each path in the format of its suffix."""
     with _styled():
         figure = draw(*arguments)
         for path in paths:

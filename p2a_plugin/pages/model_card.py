@@ -30,23 +30,21 @@ def model_card(name: str, model: TrainedModel, licence: str | None, results: Res
     assert model.speakers is not None
     config, speakers = model.spec.as_config(), list(model.speakers.speakers)
     key, file = ("audio", "a.wav") if model.spec.reads("audio") else ("phones", "a.TextGrid")
+    average = ". Without `--speaker`, the mouth is their average" if len(speakers) > 1 else ""
+    simulated = "it learnt from a synthesiser, and shows no real speaker"
     facts = {
         "Inputs": ", ".join(config["inputs"]),
         "Phones": " ".join(config.get("token_list", [])[1:]),
         "Conditions": " ".join(config.get("condition_list", [])),
         "Output": f"{', '.join(config['channels'])}, in mm at 200 Hz; x grows backward, y upward",
-        "Speakers": " ".join(speakers)
-        + ". Without `--speaker`, the mouth is their average" * (len(speakers) > 1),
-        "Simulated": "it learnt from a synthesiser, and shows no real speaker"
-        * config["simulated"],
+        "Speakers": " ".join(speakers) + average,
+        "Simulated": simulated if config["simulated"] else "",
     }
     unknown = licence or "not stated. Ask before you use or share this model"
-    credits = [
-        f"{credit['name']}. Licence: {credit['licence'] or unknown}."
-        + f" Cite: {credit['citation']}" * bool(credit["citation"])
-        for credit in model.speakers.credits
-        or [{"name": "The corpus", "licence": "", "citation": ""}]
-    ]
+    credits, unnamed = [], {"name": "The corpus", "licence": "", "citation": ""}
+    for corpus in model.speakers.credits or [unnamed]:
+        citation = f" Cite: {corpus['citation']}" if corpus["citation"] else ""
+        credits.append(f"{corpus['name']}. Licence: {corpus['licence'] or unknown}.{citation}")
     if licence and not any(licence in credit for credit in credits):
         credits.append(f"Terms stated by the model's maker: {licence}.")
     blocks = [

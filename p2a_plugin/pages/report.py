@@ -1,4 +1,4 @@
-"""report.html."""
+"""An experiment's results as the page report.html."""
 
 from collections.abc import Iterator
 
@@ -18,9 +18,10 @@ def report_html(results: Results) -> str:
 def _examples(result: SetScores) -> Iterator[tuple[str, SetResult, int, float]]:
     """Yield the rank, speaker, number and RMSE of a typical utterance and of the worst one."""
     ranked = []
-    for own in result.speakers:
-        errors = utterance_rmse([utterance.ema for utterance in own.utterances], own.predicted.ema)
-        ranked += [(own, number, mm) for number, mm in enumerate(known_mean(errors.T).tolist())]
+    for speaker in result.speakers:
+        references = [utterance.ema for utterance in speaker.utterances]
+        errors = known_mean(utterance_rmse(references, speaker.predicted.ema).T).tolist()
+        ranked += [(speaker, number, mm) for number, mm in enumerate(errors)]
     ranked.sort(key=lambda entry: entry[2])
     for place, rank in {(len(ranked) - 1) // 2: "median", len(ranked) - 1: "worst"}.items():
         yield rank, *ranked[place]

@@ -12,12 +12,7 @@ from p2a_plugin.evaluation.results import SetResult, baselines_of
 from p2a_plugin.pages.figures import BLUE, FAINT, RED, WIDTH, svg
 
 _MODEL, _REFERENCE = BLUE, RED
-_COLOURS = {
-    "model": _MODEL,
-    "low-passed mean": "#7db4dd",
-    "phone mean": "#7f8b99",
-    "training mean": FAINT,
-}
+_COLOURS = {"model": _MODEL, "low-passed mean": "#7db4dd", "phone mean": "#7f8b99"}
 _LONGEST_PLOT = 6 * FRAME_RATE
 
 
@@ -57,13 +52,7 @@ def channel_errors(whole: dict[str, Any]) -> Figure:
     for number, (label, scores) in enumerate(systems.items()):
         errors = [scores["channels"][name]["rmse_mm"] or 0 for name in channels]
         shift = (number + 0.5) * width - 0.4
-        axes.bar(
-            places + shift,
-            errors,
-            width,
-            color=_COLOURS.get(label, _COLOURS["training mean"]),
-            label=label,
-        )
+        axes.bar(places + shift, errors, width, color=_COLOURS.get(label, FAINT), label=label)
     axes.set_xticks(places, [name.replace("_", "\n") for name in channels])
     axes.set_ylabel("RMSE (mm)")
     figure.legend(ncols=len(systems), loc="outside upper right")
@@ -72,7 +61,7 @@ def channel_errors(whole: dict[str, Any]) -> Figure:
 
 @svg
 def phone_errors(scores: dict[str, Any]) -> Figure:
-    phones = {name: each["rmse_mm"] or 0 for name, each in scores["phones"].items()}
+    phones = {name: figures["rmse_mm"] or 0 for name, figures in scores["phones"].items()}
     worst_first = sorted(phones, key=phones.__getitem__, reverse=True)[:60]
     figure = Figure((WIDTH, 2.6), layout="constrained")
     axes = figure.subplots()
@@ -85,11 +74,11 @@ def phone_errors(scores: dict[str, Any]) -> Figure:
 
 @svg
 def trajectories(result: SetResult, number: int) -> Figure:
-    """One row a coil, x on the left and y on the right, for at most the first six seconds."""
+    """Draw up to six seconds of an utterance: one row a coil, x on the left, y on the right."""
     utterance, prediction = result.utterances[number], result.predicted.ema[number]
     shown = slice(min(len(prediction), _LONGEST_PLOT))
     times = np.arange(shown.stop) / FRAME_RATE
-    edges = np.cumsum([0, *utterance.labels.durations])
+    edges = np.array(utterance.labels.edges)
     edges = edges[edges <= shown.stop] / FRAME_RATE
     rows = -(-len(result.channels) // 2)
     height = 1.15 * rows + 0.9
@@ -105,10 +94,8 @@ def trajectories(result: SetResult, number: int) -> Figure:
         axes.plot(times, utterance.ema[shown, column], color=_REFERENCE, lw=1.1, label="reference")
         axes.plot(times, prediction[shown, column], color=_MODEL, lw=1.1, label="model")
         if result.predicted.std is not None:
-            middle, reach = (
-                prediction[shown, column],
-                2 * result.predicted.std[number][shown, column],
-            )
+            middle = prediction[shown, column]
+            reach = 2 * result.predicted.std[number][shown, column]
             band = {"color": _MODEL, "alpha": 0.15, "lw": 0, "label": "± 2 std"}
             axes.fill_between(times, middle - reach, middle + reach, **band)  # type: ignore[arg-type]
         axes.set_xlim(0, shown.stop / FRAME_RATE)
@@ -118,9 +105,8 @@ def trajectories(result: SetResult, number: int) -> Figure:
         if column < 2 and result.scores["phones"]:
             middles = (edges[:-1] + edges[1:]) / 2
             for place, (phone, x) in enumerate(zip(utterance.labels.phones, middles, strict=False)):
-                axes.text(
-                    x, 1.03 + 0.14 * (place % 2), phone, transform=across, ha="center", size=7
-                )
+                y = 1.03 + 0.14 * (place % 2)
+                axes.text(x, y, phone, transform=across, ha="center", size=7)
         if column >= len(result.channels) - 2:
             axes.set_xlabel("seconds from the start of speech")
         else:

@@ -31,7 +31,7 @@ def write_gif(path: Path, scene: Scene, speed: float) -> None:
         raise UserError(f"{path}: a GIF lasts at most {_LONGEST_GIF:g} seconds. Write an MP4.")
     pictures = _pictures(scene, speed)
     first = next(pictures).quantize(64)
-    others = (each.quantize(palette=first, dither=Image.Dither.NONE) for each in pictures)
+    others = (picture.quantize(palette=first, dither=Image.Dither.NONE) for picture in pictures)
     with replacing(path) as scratch:
         timing = {"duration": 1000 // _PICTURES_A_SECOND, "loop": 0}
         first.save(scratch, "GIF", save_all=True, append_images=others, **timing)
@@ -51,7 +51,7 @@ def write_mp4(path: Path, scene: Scene, speed: float) -> None:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as encoder:
             assert encoder.stdin is not None
             with suppress(BrokenPipeError):
-                encoder.stdin.writelines(each.tobytes() for each in _pictures(scene, speed))
+                encoder.stdin.writelines(picture.tobytes() for picture in _pictures(scene, speed))
             message = encoder.communicate()[1].decode(errors="replace").strip()
         if encoder.returncode:
             raise UserError(f"{path}: ffmpeg failed: {message}")
@@ -65,7 +65,7 @@ def _pictures(scene: Scene, speed: float) -> Iterator[Image.Image]:
     caption = scene.title[:44] + "".join(f"\n{note.split(':')[0]}" for note in scene.notes[:1])
 
     def pixels(mm: np.ndarray) -> list[float]:
-        """None at all if a coil that they follow has dropped out."""
+        """Return the points in pixels, or none if a coil that they follow has dropped out."""
         points = (mm - (low + high) / 2) * (scale, -scale) + centre
         return points.ravel().tolist() if np.isfinite(points).all() else []
 
@@ -90,9 +90,8 @@ def _pictures(scene: Scene, speed: float) -> Iterator[Image.Image]:
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """matplotlib's own font, which has IPA."""
+    """Load matplotlib's own font, which has IPA."""
     library = find_spec("matplotlib")
     assert library and library.origin
-    return ImageFont.truetype(
-        Path(library.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size
-    )
+    fonts = Path(library.origin).parent / "mpl-data/fonts/ttf"
+    return ImageFont.truetype(fonts / "DejaVuSans.ttf", size)

@@ -19,8 +19,8 @@ def write_page(path: Path, scene: Scene, speed: float) -> None:
         "places": _base64(scene.places.astype("<f4").tobytes()),
         "ghost": None if scene.ghost is None else _base64(scene.ghost.astype("<f4").tobytes()),
         "shapes": [
-            [each.colour, each.weights.round(5).tolist(), each.offsets.round(2).tolist()]
-            for each in scene.shapes
+            [shape.colour, shape.weights.round(5).tolist(), shape.offsets.round(2).tolist()]
+            for shape in scene.shapes
         ],
         "box": scene.box,
         "phones": scene.labels.phones,
@@ -33,7 +33,7 @@ def write_page(path: Path, scene: Scene, speed: float) -> None:
 
 
 def soundtrack(scene: Scene) -> bytes:
-    """A 16-bit WAV exactly as long as the scene, so that it can be the player's clock."""
+    """Return a 16-bit WAV exactly as long as the scene, so that it can be the player's clock."""
     assert scene.audio is not None
     count = len(scene.places) * SAMPLE_RATE // FRAME_RATE
     samples = read_audio(scene.audio, scene.audio_channel, 0, count // SAMPLE_RATE + 1)[:count]

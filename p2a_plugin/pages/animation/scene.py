@@ -50,47 +50,49 @@ class Scene:
         audio: tuple[Path | None, int | None],
         reference: tuple[Sequence[str], np.ndarray] | None,
     ) -> "Scene":
-        """A trajectory is its channels' names and [frames, channels] mm. Audio has a channel.
+        """Make a scene of a trajectory (channels, [frames, channels] mm) and audio (file, channel).
 
         A reference with other coils, or in other coordinates, is left out.
         """
         count = len(trajectory[1])
         if count > LONGEST * FRAME_RATE:
             raise UserError(f"{title}: an animation lasts at most {LONGEST:g} seconds.")
-        ours = {name: xy for name, xy in coils(*trajectory).items() if name in anatomy.rest}
+        drawn = {name: xy for name, xy in coils(*trajectory).items() if name in anatomy.rest}
         if not anatomy.rest:
             raise UserError(f"{title}: no coil has both an x and a y.")
-        if not ours:
+        if not drawn:
             raise UserError(f"{title}: has the x and y of none of {', '.join(anatomy.rest)}.")
-        if not _fits(ours, anatomy):
+        if not _fits(drawn, anatomy):
             raise UserError(
                 f"{title}: its coils lie far from those of the model's speaker. It has another "
                 "speaker's coordinates, or another unit."
             )
-        places, ghost = np.stack(list(ours.values()), 1), None
-        theirs = coils(*reference) if reference else {}
-        if _fits({name: theirs[name] for name in ours if name in theirs}, anatomy):
+        places, ghost = np.stack(list(drawn.values()), 1), None
+        recorded = coils(*reference) if reference else {}
+        if _fits({name: recorded[name] for name in drawn if name in recorded}, anatomy):
             ghost = np.full(places.shape, np.nan)
-            for number, name in enumerate(ours):
-                xy = theirs.get(name, np.empty((0, 2)))[:count]
+            for number, name in enumerate(drawn):
+                xy = recorded.get(name, np.empty((0, 2)))[:count]
                 ghost[: len(xy), number] = xy
-        shapes = Mouth(list(ours), anatomy).shapes()
-        rest = np.array([anatomy.rest[name] for name in ours])
-        points = np.concatenate([places.reshape(-1, 2), *(each.outline(rest) for each in shapes)])
+        shapes = Mouth(list(drawn), anatomy).shapes()
+        rest = np.array([anatomy.rest[name] for name in drawn])
+        points = np.concatenate([places.reshape(-1, 2), *(shape.outline(rest) for shape in shapes)])
         box = np.r_[np.nanmin(points, 0) - _MARGIN_MM, np.nanmax(points, 0) + _MARGIN_MM]
-        shown = tuple("" if is_silence(n) or n == UNLABELLED else n for n in labels.phones)
+        shown = tuple(
+            "" if is_silence(phone) or phone == UNLABELLED else phone for phone in labels.phones
+        )
         labels = TimedPhones(shown, labels.durations)
-        return cls(title, notes, list(ours), places, ghost, shapes, box.tolist(), labels, *audio)
+        return cls(title, notes, list(drawn), places, ghost, shapes, box.tolist(), labels, *audio)
 
 
 def _fits(places: dict[str, np.ndarray], anatomy: Anatomy) -> bool:
-    """Whether there are coils, and they lie in this speaker's mouth."""
+    """Return whether there are coils, and they lie in this speaker's mouth."""
     away = [np.hypot(*(known_mean(xy) - anatomy.rest[name])) for name, xy in places.items()]
     return bool(known_mean(np.array(away)) < _OTHER_MOUTH_MM)
 
 
 def read_trajectory(path: Path) -> tuple[Sequence[str], np.ndarray]:
-    """The names and [frames, channels] of a CSV or EST file, or of a corpus's recording."""
+    """Read the channels and [frames, channels] mm of a CSV or EST file, or a corpus's recording."""
     if (track := read_described(path)) is None:
         if path.suffix.lower() not in _READERS:
             raise UserError(

@@ -26,7 +26,7 @@ class Shape:
     offsets: np.ndarray  # [points, 2]
 
     def outline(self, places: np.ndarray) -> np.ndarray:
-        """[points, 2] for the coils at [coils, 2]."""
+        """Return the outline [points, 2] for coils at the positions [coils, 2]."""
         moving = self.weights.any(0)  # a drop-out hides only what follows that coil
         return self.weights[:, moving] @ places[moving] + self.offsets
 
@@ -41,11 +41,11 @@ class Mouth:
         self.jaw = {"jaw": 1.0} if "jaw" in coils else lip
 
     def shapes(self) -> list[Shape]:
-        """From the back of the picture to its front."""
+        """Return the shapes in the order in which they are drawn."""
         return [*self._roof(), *self._tongue(), *self._lips()]
 
     def _knot(self, place: np.ndarray, dx: float, dy: float, **follows: float) -> _Knot:
-        """A point that lies at place + (dx, dy) when the coils are at rest."""
+        """Return a point that lies at place + (dx, dy) when the coils are at rest."""
         weights = np.array([follows.get(name, 0.0) for name in self.coils])
         return np.r_[weights, place + (dx, dy) - weights @ np.array(list(self.rest.values()))]
 
@@ -56,7 +56,7 @@ class Mouth:
         if not self.tongue:
             return
         tip, back = self.tongue[0], self.tongue[-1]
-        floor = np.array([self.rest[tip][0], min(self.rest[n][1] for n in self.tongue) - 24])
+        floor = np.array([self.rest[tip][0], min(self.rest[coil][1] for coil in self.tongue) - 24])
         depth = max(self.rest[back][0] - floor[0], 25)
         knots = [self._knot(floor, 4, 0, **self.jaw), self._on(tip, 2, -11, 0.7)]
         knots += [self._on(tip, -4.5, -5), *(self._on(coil) for coil in self.tongue)]
@@ -74,7 +74,7 @@ class Mouth:
         x = np.linspace(line[0, 0], line[-1, 0], 7)
         points = np.column_stack([x, np.interp(x, *line.T)])
         front, back, top = points[0], points[-1], points[points[:, 1].argmax()]
-        knots = [self._knot(front, -5, 0), *(self._knot(each, 0, 0) for each in points[1:])]
+        knots = [self._knot(front, -5, 0), *(self._knot(point, 0, 0) for point in points[1:])]
         knots += [self._knot(back, 12, -4), self._knot(back, 19, -9), self._knot(back, 15, 3)]
         knots += [self._knot(top, 0, 7), self._knot(np.array([front[0], top[1]]), -3, 5)]
         yield _smooth(_ROOF, knots)
@@ -99,7 +99,7 @@ class Mouth:
 
 
 def _smooth(colour: str, knots: list[_Knot]) -> Shape:
-    """A closed curve through the knots."""
+    """Return a closed curve through the knots."""
     ring = np.array([*knots, knots[0]])
     steps = np.arange(len(knots) * _POINTS_A_KNOT) / _POINTS_A_KNOT
     curve = CubicSpline(np.arange(len(ring)), ring, bc_type="periodic")(steps)
