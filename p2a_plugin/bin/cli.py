@@ -60,16 +60,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Error: {describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        resumes = " The same command carries on from here." * (
-            args.command in ("run", "stage", "study")
-        )
-        print(f"Stopped.{resumes}", file=sys.stderr)
+        resumes = args.command in ("run", "stage", "study")
+        message = "Stopped. The same command carries on from here." if resumes else "Stopped."
+        print(message, file=sys.stderr)
         return _INTERRUPTED
     return 0
 
 
 def run() -> None:
-    """The whole process."""
+    """Run `main` as a whole process, and exit with its status."""
     # Imports make millions of lasting objects, and collecting among them took a quarter of a
     # prediction's time: again and again as they came, and once more at the exit.
     gc.set_threshold(1_000_000)

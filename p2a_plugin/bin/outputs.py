@@ -49,7 +49,7 @@ class Outputs:
     written: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        """A folder is marked as simulated as a whole, so it must hold no one's recordings."""
+        """Refuse to mix simulated with real trajectories, since one mark covers the folder."""
         out = self.args.out
         unmarked = self.model.simulated and not is_marked(out)
         if unmarked and (other := next(filter(_is_trajectory, out.glob("[!.]*")), None)):
@@ -65,27 +65,24 @@ class Outputs:
 
     @property
     def description(self) -> str:
-        """What a user must know of the positions: whose mouth they are, and if it is simulated."""
+        """A message's ending that says whose mouth the positions are in, and if it is simulated."""
+        simulated = ", simulated" if self.model.simulated else ""
+        if self.model.speaker:
+            return f", {self.model.speaker}'s mouth{simulated}"
         count = len(self.model.speakers)
-        whose = (
-            f", {self.model.speaker}'s mouth"
-            if self.model.speaker
-            else f", the average mouth of {count} speakers" * (count > 1)
-        )
-        return whose + ", simulated" * self.model.simulated
+        return f", the average mouth of {count} speakers{simulated}" if count > 1 else simulated
 
     def write(self, name: str, result: "Trajectories") -> Written:
         """Write one utterance's own files."""
         columns = dict(zip(result.channels, result.mm.T, strict=True))
-        if self.args.std and result.std is None:
-            raise UserError(f"{self.model.name} gives no standard deviations. A TMDN does.")
-        if self.args.std and result.std is not None:
-            columns |= {
-                f"{n}_std": std for n, std in zip(result.channels, result.std.T, strict=True)
-            }
+        if self.args.std:
+            if result.std is None:
+                raise UserError(f"{self.model.name} gives no standard deviations. A TMDN does.")
+            stds = zip(result.channels, result.std.T, strict=True)
+            columns |= {f"{channel}_std": std for channel, std in stds}
         columns |= result.measures() if self.args.measures else {}
         names, values = list(columns), np.column_stack(list(columns.values()))
-        for suffix, write in (WRITERS[each] for each in self.args.format if each in WRITERS):
+        for suffix, write in (WRITERS[form] for form in self.args.format if form in WRITERS):
             write(self.path(name + suffix), names, values)
         return name, names, values
 
@@ -129,7 +126,7 @@ class Outputs:
 
         scene = Scene.of(
             title,
-            [SIMULATED] * self.model.simulated,
+            [SIMULATED] if self.model.simulated else [],
             (result.channels, result.mm),
             result.anatomy,
             result.labels,
@@ -139,7 +136,7 @@ class Outputs:
         write_animation(self.path(f"{name}.{self.args.animate}"), scene)
 
     def _unmark(self) -> None:
-        """The mark goes once real predictions have replaced every simulated one."""
+        """Remove the mark once real predictions have replaced every simulated one."""
         held = filter(_is_trajectory, self.args.out.glob("[!.]*"))
         if earlier := next((path for path in held if path.name not in self.written), None):
             print(f"{self.args.out} stays marked {MARK}, for {earlier.name}.", file=sys.stderr)

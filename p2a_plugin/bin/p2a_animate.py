@@ -40,9 +40,8 @@ def main(cmd: Sequence[str] | None = None) -> None:
     simulated, notes = is_marked(args.trajectory.parent), []
     if args.model:
         packed = Packed.read(locate(args.model))
-        anatomy = (
-            Speakers.from_json(packed.speaker, args.model).mouth(args.speaker, args.model).anatomy
-        )
+        speakers = Speakers.from_json(packed.speaker, args.model)
+        anatomy = speakers.mouth(args.speaker, args.model).anatomy
         simulated = simulated or bool(packed.config.get("simulated"))
     else:
         anatomy = Anatomy.fit(*trajectory)
@@ -51,7 +50,7 @@ def main(cmd: Sequence[str] | None = None) -> None:
     labels = args.labels or files.beside(".TextGrid", ".lab", ".ctm")
     scene = Scene.of(
         name,
-        ["Simulated: these movements are no real speaker's."] * simulated + notes,
+        ["Simulated: these movements are no real speaker's.", *notes] if simulated else notes,
         trajectory,
         anatomy,
         to_frames(read_label_file(labels, args.tier, name) if labels else [], len(trajectory[1])),

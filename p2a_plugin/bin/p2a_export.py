@@ -27,4 +27,4 @@ def main(cmd: Sequence[str] | None = None) -> None:
     exported = to_onnx(TrainedModel.from_packed(locate(args.model), args.network), args.speaker)
     with replacing(args.out) as scratch:
         scratch.write_bytes(exported.SerializeToString())
-    print(f"{args.out}: {', '.join(each.name for each in exported.graph.input)} to mm")
+    print(f"{args.out}: {', '.join(value.name for value in exported.graph.input)} to mm")

@@ -40,24 +40,19 @@ def main(cmd: Sequence[str] | None = None) -> None:
         raise UserError("\n".join(faults))
     from p2a_plugin.inference.articulator import Articulator
 
-    run = _Run(
-        Outputs(
-            args, Articulator.from_pretrained(args.model, args.device, args.network, args.speaker)
-        )
-    )
+    model = Articulator.from_pretrained(args.model, args.device, args.network, args.speaker)
+    run = _Run(Outputs(args, model))
     for fault in faults:
         run.report(fault)
     count = run.outputs.finish(run.written(inputs))
     if run.faults:
         raise UserError(f"{run.faults} input(s) failed, and {count} were written to {args.out}.")
-    print(
-        f"{args.out}: {count} utterance(s), in mm at 200 Hz{run.outputs.description}",
-        file=sys.stderr,
-    )
+    unit = f"in mm at 200 Hz{run.outputs.description}"
+    print(f"{args.out}: {count} utterance(s), {unit}", file=sys.stderr)
 
 
 class _Run:
-    """A fault in one utterance is reported, and the others go on."""
+    """Predicts many utterances. A fault in one is reported, and the others go on."""
 
     def __init__(self, outputs: Outputs) -> None:
         args, model = outputs.args, outputs.model
@@ -72,34 +67,34 @@ class _Run:
 
     def written(self, inputs: Sequence[Input]) -> Iterator[Written]:
         for group in batched(progress(inputs, "predicting"), _GROUP):
-            for each, result in self._predicted(group):
+            for utterance, result in self._predicted(group):
                 try:
-                    yield self.outputs.write(each.name, result)
+                    yield self.outputs.write(utterance.name, result)
                     if self.outputs.args.animate:
-                        audio = each.audio or each.beside(*AUDIO_SUFFIXES)
-                        self.outputs.animate(
-                            each.name, each.name, result, audio, each.beside(".csv")
-                        )
+                        audio = utterance.audio or utterance.beside(*AUDIO_SUFFIXES)
+                        name, reference = utterance.name, utterance.beside(".csv")
+                        self.outputs.animate(name, name, result, audio, reference)
                 except UserError as error:
                     self.report(str(error))
 
     def _predicted(self, group: Sequence[Input]) -> Iterator[tuple[Input, "Trajectories"]]:
         sources = {}
-        for each in group:
+        for utterance in group:
             try:
-                sources[each] = self.reader.source(each.labels, each.audio, each.name)
+                source = self.reader.source(utterance.labels, utterance.audio, utterance.name)
+                sources[utterance] = source
             except (UserError, OSError) as error:
                 self.report(describe(error))
-        short = sum(each.labels.frame_count for each in sources.values()) <= _GROUP_FRAMES
-        batches = [list(sources)] if short else [[each] for each in sources]
+        short = sum(source.labels.frame_count for source in sources.values()) <= _GROUP_FRAMES
+        batches = [list(sources)] if short else [[utterance] for utterance in sources]
         while batches:
             batch = batches.pop(0)
             try:
-                results = self.outputs.model.predict([sources[each] for each in batch])
+                results = self.outputs.model.predict([sources[utterance] for utterance in batch])
             except (UserError, OSError) as error:
                 if len(batch) == 1:
                     self.report(describe(error))
                 else:
-                    batches += [[each] for each in batch]
+                    batches += [[utterance] for utterance in batch]
                 continue
             yield from zip(batch, results, strict=True)

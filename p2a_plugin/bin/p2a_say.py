@@ -28,10 +28,9 @@ def main(cmd: Sequence[str] | None = None) -> None:
         raise UserError(f"--name {name!r} must be a plain name. --out gives the folder.")
     from p2a_plugin.inference.articulator import Articulator
 
-    outputs = Outputs(
-        args, Articulator.from_pretrained(args.model, "cpu", args.network, args.speaker)
-    )
-    result = outputs.model.say(text, args.rate, condition=args.condition)
+    model = Articulator.from_pretrained(args.model, "cpu", args.network, args.speaker)
+    outputs = Outputs(args, model)
+    result = model.say(text, args.rate, condition=args.condition)
     write_textgrid(outputs.path(f"{name}.TextGrid"), result.labels)
     outputs.finish([outputs.write(name, result)])
     outputs.animate(name, text, result)

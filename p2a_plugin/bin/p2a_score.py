@@ -36,12 +36,13 @@ def main(cmd: Sequence[str] | None = None) -> None:
     reference = read_any_folder(args.reference, ids, args.tier)
     reference = reference.select(args.channels or reference.channels)
     check_speech(reference)
-    ids = [each.name for each in reference.utterances]
+    ids = [utterance.name for utterance in reference.utterances]
     predicted = read_predictions(args.predicted, reference)
     utterances, predictions = paired(reference, predicted)
     simulated = any(map(is_simulated, (args.reference, args.predicted)))
     scores = score(utterances, predictions).by_name(reference.channels)
-    title = f"{len(ids)} utterances" + f" of {listed}" * bool(listed) + ", simulated" * simulated
+    title = f"{len(ids)} utterances of {listed}" if listed else f"{len(ids)} utterances"
+    title += ", simulated" if simulated else ""
     print(comparison_table(title, scores).as_text())
     if reference.unlabelled:
         print(f"{len(reference.unlabelled)} have no labels, so their outer silence is scored.")
