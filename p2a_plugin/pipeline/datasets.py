@@ -1,4 +1,4 @@
-"""A recipe's data folders, once it is sure that they follow from the corpus and the options."""
+"""Reading a recipe's data folders, after checking that they match the corpus and the options."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -37,7 +37,8 @@ class Datasets:
             self._require_prepared(folder := self.recipe.datadir / name)
             data, origin = DataFolder.read(folder), Origin.read(folder)
             data = data if origin and origin.mouth_checked else checked_positions(data)
-            if kept := [u.name for u in data.utterances if u.name in self.recipe.exclude]:
+            names = (utterance.name for utterance in data.utterances)
+            if kept := [key for key in names if key in self.recipe.exclude]:
                 raise NeedsStage(1, f"{folder} still holds {first_few(kept)}, despite --exclude")
             if data.unlabelled and self._needs_labels():
                 data = _without_unlabelled_speakers(data)
@@ -60,12 +61,13 @@ class Datasets:
 
     def speech_of(self, speaker: str, name: str, channels: Sequence[str] = ()) -> DataFolder:
         """Return a speaker's part of a set without outer silence, in their or these channels."""
-        own = replace(self[name], utterances=tuple(map(trim_silence, self.speakers(name)[speaker])))
+        utterances = tuple(map(trim_silence, self.speakers(name)[speaker]))
+        speech = replace(self[name], utterances=utterances)
         if not channels:
             known = self.speakers(self.describing(speaker, name))[speaker]
-            recorded = _recorded(replace(own, utterances=tuple(known)))
-            channels = [channel for channel in _recorded(own) if channel in recorded]
-        return own.select(channels)
+            recorded = _recorded(replace(speech, utterances=tuple(known)))
+            channels = [channel for channel in _recorded(speech) if channel in recorded]
+        return speech.select(channels)
 
     @property
     def train(self) -> DataFolder:
@@ -96,11 +98,8 @@ class Datasets:
             given, used = getattr(recipe, option), getattr(origin, option)
             if given and (given != used if option == "tier" else set(given) != set(used.split())):
                 raise NeedsStage(1, f"{folder} was not prepared with this --{option}")
-        if (
-            recipe.corpora
-            and recipe.corpora != origin.parts
-            and all(Path(n.corpus_dir).is_dir() for n in recipe.corpora)
-        ):
+        corpora_exist = all(Path(corpus.corpus_dir).is_dir() for corpus in recipe.corpora or ())
+        if recipe.corpora and recipe.corpora != origin.parts and corpora_exist:
             raise NeedsStage(1, f"{folder} was prepared from another list of corpora")
         if origin.corpus_has_changed():
             raise NeedsStage(1, f"{origin.root} has changed since {folder} was prepared")
@@ -118,11 +117,13 @@ def _recorded(data: DataFolder) -> list[str]:
 
 def _without_unlabelled_speakers(data: DataFolder) -> DataFolder:
     unlabelled = set(data.unlabelled)
-    labelled = {u.speaker for u in data.utterances if u.name not in unlabelled}
-    if labelled and (others := sorted({u.speaker for u in data.utterances} - labelled)):
-        log.info("%s: no labels, so left out: %s.", data.path, first_few(others))
-        return replace(data, utterances=tuple(u for u in data.utterances if u.speaker in labelled))
-    return data
+    speakers = {utterance.name: utterance.speaker for utterance in data.utterances}
+    labelled = {speaker for name, speaker in speakers.items() if name not in unlabelled}
+    if not labelled or not (others := sorted(set(speakers.values()) - labelled)):
+        return data
+    log.info("%s: no labels, so left out: %s.", data.path, first_few(others))
+    kept = (utterance for utterance in data.utterances if utterance.speaker in labelled)
+    return replace(data, utterances=tuple(kept))
 
 
 def check_speech(data: DataFolder, every_channel: bool = True) -> None:

@@ -27,14 +27,14 @@ def train_distributed(experiment: Experiment, args: argparse.Namespace, log_file
     # The ranks find each other through a file, which must be new.
     meeting, settings = (experiment.folder.resolve() / name for name in (".meeting", ".ranks.json"))
     meeting.unlink(missing_ok=True)
-    how = {
+    distribution = {
         "dist_world_size": nodes,
         "dist_init_method": f"file://{meeting}",
         "dist_backend": "nccl" if recipe.ngpu else "gloo",
         "multiprocessing_distributed": recipe.ngpu > 1,
         "local_rank": 0 if recipe.ngpu == 1 else None,
     }
-    write_text(settings, json.dumps(vars(args) | how))  # with grad_clip's Infinity
+    write_text(settings, json.dumps(vars(args) | distribution))  # with grad_clip's Infinity
     node = [sys.executable, "-P", "-m", "p2a_plugin.task.rank", str(settings)]
     commands: list[tuple[list[str], dict[str, str]]]
     launcher = with_resources(recipe.train_cmd, recipe.nj, recipe.ngpu)
@@ -46,12 +46,13 @@ def train_distributed(experiment: Experiment, args: argparse.Namespace, log_file
     shown = len(experiment.history)
     with started(commands, log_file) as ranks:
         while True:
-            codes, history = [each.poll() for each in ranks], experiment.history
+            codes, history = [process.poll() for process in ranks], experiment.history
             for record in history[shown:]:
                 log.info("%s", describe(record))
             if any(codes):
                 lines = log_file.read_text(errors="replace").splitlines()[-30:]
-                cause = next((n for n in lines if "Error" in n or "error" in n), "it gave no cause")
+                errors = (line for line in lines if "Error" in line or "error" in line)
+                cause = next(errors, "it gave no cause")
                 raise UserError(f"A training process failed ({cause}). See {log_file}.")
             if None not in codes:
                 return

@@ -18,24 +18,23 @@ def task_arguments(
     # This takes seconds to import, which a stage with nothing to do should not pay.
     from p2a_plugin.task.p2a_task import P2ATask
 
-    args, train = (
-        P2ATask.get_parser().parse_args([str(option) for option in options]),
-        data.sets.train,
-    )
+    args, train = P2ATask.get_parser().parse_args(list(map(str, options))), data.sets.train
     vars(args).update(data.spec.as_config(), channels=list(train.channels))
     args.simulated, args.phone_set = is_simulated(train.path), train.phone_set
-    vars(args).update({n.tokens_key: str(data.tokens(n).file) for n in inputs if n.tokens_key})
+    for model_input in inputs:
+        if model_input.tokens_key:
+            setattr(args, model_input.tokens_key, str(data.tokens(model_input).file))
     # These are set directly, because on the command line a comma would split a path.
     for role, name in zip(("train", "valid"), data.training_sets, strict=True):
         folder = data.target_dump(name).folder
         streams = {"ema": (folder / "ema.scp", "kaldi_ark")}
-        for own in inputs:
-            if own.reads == "labels":
+        for model_input in inputs:
+            if model_input.reads == "labels":
                 streams["text"] = folder / "text", "text"
                 streams["durations"] = folder / "durations", "text_int"
             else:
-                file = data.input_dump(own, name).file
-                streams[own.name] = file, "kaldi_ark" if file.suffix == ".scp" else "text"
+                file = data.input_dump(model_input, name).file
+                streams[model_input.name] = file, "kaldi_ark" if file.suffix == ".scp" else "text"
         listed = [(str(path), key, kind) for key, (path, kind) in streams.items()]
         setattr(args, f"{role}_data_path_and_name_and_type", listed)
     return args

@@ -19,6 +19,7 @@ from p2a_plugin.core.ownership import (
     is_ours,
     move,
     purpose_of,
+    remove,
     set_purpose,
 )
 from p2a_plugin.formats.kaldi import repoint
@@ -36,10 +37,10 @@ log = logging.getLogger(__name__)
 
 REPORTS = "RESULTS.md", "report.html"
 _PRETRAINED_ON = "pretrained_on.json"
-_WRITTEN_BY_ESPNET = (
-    *("checkpoint.pth", "latest.pth", "*epoch.pth", "*.*.best.pth", "*.*.ave*.pth", "out_of_time"),
-    *("config.yaml", "train.log", "tensorboard", "images", "wandb"),
-)
+# Patterns of what ESPnet saves in training, other than the best weights.
+CHECKPOINTS = "checkpoint.pth", "latest.pth", "*epoch.pth", "*.*.ave*.pth"
+_ESPNET_LOGS = "config.yaml", "train.log", "tensorboard", "images", "wandb"
+_WRITTEN_BY_ESPNET = *CHECKPOINTS, *_ESPNET_LOGS, "*.*.best.pth", "out_of_time"
 
 
 class Experiment:
@@ -78,7 +79,7 @@ class Experiment:
 
     @cached_property
     def learnt_elsewhere(self) -> dict[str, Any]:
-        """A downloaded or pretrained model's `credits`, and its `learnt` or None if unknown."""
+        """The `credits` and `learnt` (None if unknown) of a downloaded or pretrained model."""
         if self.recipe.download_model:
             return _learnt_by(self.recipe.download_model)
         if (file := self.folder / _PRETRAINED_ON).exists():
@@ -95,9 +96,10 @@ class Experiment:
 
     def finished(self) -> bool:
         """Return whether training ran to its end, under the limits of any named config."""
-        record, named = self._record(), self.recipe.config_named
-        limits = self.recipe.config.limits if named else {}
-        return bool(record.get("finished")) and all(record.get(k) == limits[k] for k in limits)
+        limits = self.recipe.config.limits if self.recipe.config_named else {}
+        record = self._record()
+        same_limits = all(record.get(key) == limit for key, limit in limits.items())
+        return bool(record.get("finished")) and same_limits
 
     def mismatch(self) -> str | None:
         """Return how what the folder holds differs from what is asked for, if it does."""
@@ -128,6 +130,8 @@ class Experiment:
             self._shelve_results()
         if pretrained := self.recipe.config.training.pretrained:
             write_json(self.folder / _PRETRAINED_ON, _learnt_by(locate(pretrained)))
+        else:
+            remove(self.folder / _PRETRAINED_ON)  # from a run that ended before its first epoch
         remove_leftovers(self.folder)
         self.record(finished=False)
 
@@ -139,7 +143,7 @@ class Experiment:
         write_json(self._record_file, record | facts)
 
     def disown_if_inputs_changed(self) -> None:
-        """Training reads the dumps as it goes, and another run may have rewritten them."""
+        """Disown the experiment if another run rewrote the dumps that training was reading."""
         try:
             self.data.require_before(6)
         except NeedsStage:
@@ -150,10 +154,8 @@ class Experiment:
             ) from None
 
     def _move_aside(self, mismatch: str) -> None:
-        home, files = self.folder.resolve(), self.recipe.config.named_files
-        needed = [
-            path for path in (*files, self.recipe.train_config) if home in path.resolve().parents
-        ]
+        files = *self.recipe.config.named_files, self.recipe.train_config
+        needed = [path for path in files if self.folder.resolve() in path.resolve().parents]
         if kept := needed or list(foreign_files(self.folder, _WRITTEN_BY_ESPNET)):
             why = "this run reads" if needed else "p2a did not write as it stands"
             raise UserError(
@@ -170,10 +172,11 @@ class Experiment:
         _repoint_archives(aside)
 
     def _shelve_results(self) -> None:
-        """Move what stages 7 to 9 made of the weights that more training is about to outdate."""
+        """Move the results of stages 7 to 9 aside, since more training will outdate them."""
         files = *(self.folder / name for name in REPORTS), *self.folder.glob("p2a_*.zip")
         sets = [path for path in self.folder.iterdir() if purpose_of(path) == purposes.PREDICTIONS]
-        if results := [*filter(is_ours, files), *(n for n in sets if not any(foreign_files(n)))]:
+        untouched = [folder for folder in sets if not any(foreign_files(folder))]
+        if results := [*filter(is_ours, files), *untouched]:
             shelf = _free_name(self.folder / "earlier_results")
             for path in results:
                 move(path, shelf)
@@ -206,7 +209,8 @@ class Experiment:
         raise NeedsStage(6, cause)
 
     def _named_digests(self) -> dict[str, str]:
-        return {str(n): file_digest(n) for n in self.recipe.config.named_files if n.is_file()}
+        files = filter(Path.is_file, self.recipe.config.named_files)
+        return {str(path): file_digest(path) for path in files}
 
     def _record(self) -> dict[str, Any]:
         return read_json(self._record_file) if self._record_file.exists() else {}
@@ -218,11 +222,11 @@ def _learnt_by(packed: Path) -> dict[str, Any]:
 
 
 def _free_name(stem: Path) -> Path:
-    return next(path for n in count(1) if not (path := Path(f"{stem}{n}")).exists())
+    return next(path for number in count(1) if not (path := Path(f"{stem}{number}")).exists())
 
 
 def _repoint_archives(folder: Path) -> None:
-    """Other tools follow an scp's absolute paths, which would lead to the new experiment."""
+    """Update each scp's absolute paths, which would otherwise lead to the new experiment."""
     for scp in folder.rglob("*.scp"):
         if is_ours(scp) and scp.with_suffix(".ark").exists():
             repoint(scp)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -42,36 +43,32 @@ class ModelData:
         """Return a set's utterances by id, or refuse a set that lacks one of the model's inputs."""
         if name not in self._sources:
             data = self.sets[name]
-            tables, audio = {own.name: own.require(data) for own in self.spec.inputs}, data.audio()
+            tables = {kind.name: kind.require(data) for kind in self.spec.inputs}
             channel = self.spec.as_config().get("frontend_conf", {}).get("channel")
-            self._sources[name] = {
-                utterance.name: Source(
-                    utterance.labels,
-                    audio.get(utterance.name),
-                    channel,
-                    entries={
-                        k: t[utterance.name] for k, t in tables.items() if utterance.name in t
-                    },
-                )
-                for utterance in data.utterances
-            }
+            audio, sources = data.audio(), {}
+            for utterance in data.utterances:
+                key = utterance.name
+                entries = {kind: table[key] for kind, table in tables.items() if key in table}
+                sources[key] = Source(utterance.labels, audio.get(key), channel, entries=entries)
+            self._sources[name] = sources
         return self._sources[name]
 
     def dumped_sources(self, name: str) -> dict[str, Source]:
         """Return `sources`, with those of stage 3's features that are exact and up to date."""
         sources = dict(self.sources(name))
-        for own in self.spec.feature_inputs:
-            if not own.is_compact(sources) and (output := self.input_dump(own, name)).is_current():
+        for feature in self.spec.feature_inputs:
+            is_exact = not feature.is_compact(sources)
+            if is_exact and (output := self.input_dump(feature, name)).is_current():
                 for key, location in read_table(output.file).items():
                     read: Callable[[], Any] = partial(read_matrix, output.file, key, location)
                     old = sources[key]
-                    dumped = {**old.dumped, own.name: (read, speech_span(old.labels)[1])}
+                    dumped = {**old.dumped, feature.name: (read, speech_span(old.labels)[1])}
                     sources[key] = replace(old, dumped=dumped)
         return sources
 
     def digest(self, name: str) -> str:
         """Return a digest of all that the model reads from a set."""
-        inputs = "".join(self._digest(own, name) for own in self.spec.inputs)
+        inputs = "".join(self._digest(model_input, name) for model_input in self.spec.inputs)
         return self.targets.digest(self.sets[name]) + inputs
 
     @property
@@ -83,26 +80,25 @@ class ModelData:
         files = *data_folder.FILES, *data_folder.LABEL_FILES, "ema.ark"
         return _dump(folder, files, self.targets.digest(self.sets[name]))
 
-    def input_dump(self, own: Input, name: str) -> StageOutput:
-        folder = self.recipe.dumpdir / name / own.dump_files[0].parent
-        digest = self.sets[name].digest + self._digest(own, name)
-        return _dump(folder, tuple(file.name for file in own.dump_files), digest)
+    def input_dump(self, model_input: Input, name: str) -> StageOutput:
+        folder = self.recipe.dumpdir / name / model_input.dump_files[0].parent
+        digest = self.sets[name].digest + self._digest(model_input, name)
+        return _dump(folder, tuple(file.name for file in model_input.dump_files), digest)
 
-    def tokens(self, own: Input) -> StageOutput:
-        file = self.recipe.dumpdir / "token_list" / own.tokens_file
-        sources = {"train": self.sets.train.digest + self._digest(own, self.recipe.train_set)}
-        return StageOutput(4, file.parent, (file.name,), sources, purposes.DUMP)
+    def tokens(self, model_input: Input) -> StageOutput:
+        file = self.recipe.dumpdir / "token_list" / model_input.tokens_file
+        digest = self.sets.train.digest + self._digest(model_input, self.recipe.train_set)
+        return StageOutput(4, file.parent, (file.name,), {"train": digest}, purposes.DUMP)
 
     def statistics(self) -> StageOutput:
         features = self.spec.feature_inputs
-        sums = (
-            f"train/{name}_stats.npz" for name in ("ema", "present", *(n.name for n in features))
-        )
-        parts = "p2a_stats", *(own.folder_name for own in features), self.targets.name
+        streams = "ema", "present", *(feature.name for feature in features)
+        sums = [f"train/{stream}_stats.npz" for stream in streams]
+        parts = "p2a_stats", *(feature.folder_name for feature in features), self.targets.name
         folder = self.recipe.expdir / "_".join(filter(None, parts))
         sources = {
             role: self.targets.digest(self.sets[name])
-            + "".join(self._digest(n, name) for n in features)
+            + "".join(self._digest(feature, name) for feature in features)
             for role, name in zip(("train", "valid"), self.training_sets, strict=True)
         }
         files = "train/ema_shape", "valid/ema_shape", *sums
@@ -113,10 +109,9 @@ class ModelData:
         self.sets.train  # noqa: B018  (missing data are named before a fault of the config)
         names, inputs = self.training_sets, self.spec.inputs
         outputs = [self.target_dump(name) for name in names]
-        outputs += [
-            self.input_dump(own, name) for own in inputs if own.dump_files for name in names
-        ]
-        outputs += [self.tokens(own) for own in inputs if own.tokens_key]
+        dumped = [model_input for model_input in inputs if model_input.dump_files]
+        outputs += [self.input_dump(*pair) for pair in product(dumped, names)]
+        outputs += [self.tokens(model_input) for model_input in inputs if model_input.tokens_key]
         for output in *outputs, self.statistics():
             if output.stage < stage:
                 output.require()
@@ -124,10 +119,10 @@ class ModelData:
     def _needs_labels(self) -> bool:
         return self.spec.reads("labels")
 
-    def _digest(self, own: Input, name: str) -> str:
-        if (own.name, name) not in self._digests:
-            self._digests[own.name, name] = own.digest(self.sources(name))
-        return self._digests[own.name, name]
+    def _digest(self, model_input: Input, name: str) -> str:
+        if (model_input.name, name) not in self._digests:
+            self._digests[model_input.name, name] = model_input.digest(self.sources(name))
+        return self._digests[model_input.name, name]
 
 
 def _dump(folder: Path, files: tuple[str, ...], digest: str) -> StageOutput:

@@ -29,18 +29,18 @@ def known_speakers(data: ModelData, name: str, model: TrainedModel) -> dict[str,
     """Return the model's name for each speaker of a set that it knows. None is its only speaker."""
     assert model.speakers is not None
     named, known = model.speakers.speakers, dict[str, str | None]()
+    if not data.recipe.download_model:
+        return {speaker: speaker for speaker in data.sets.speakers(name) if speaker in named}
     for speaker in data.sets.speakers(name):
-        if not data.recipe.download_model:
-            known |= {speaker: speaker} if speaker in named else {}
-        elif speaker in named or len(named) <= 1:
-            # Folders get renamed and names recur between labs, so the mouth must also fit.
-            candidate = speaker if speaker in named else None
-            theirs = model.as_speaker(candidate).spec.normaliser
-            columns = column_numbers(
-                model.spec.channels, data.sets.train.channels, data.recipe.weights
-            )
-            distance = np.abs(data.targets.scale(speaker, name).mean - theirs.mean[columns])
-            known |= {speaker: candidate} if known_mean(distance / theirs.std[columns]) < 1 else {}
+        if speaker not in named and len(named) > 1:
+            continue
+        # Folders get renamed and names recur between labs, so the mouth must also fit.
+        candidate = speaker if speaker in named else None
+        learnt = model.as_speaker(candidate).spec.normaliser
+        columns = column_numbers(model.spec.channels, data.sets.train.channels, data.recipe.weights)
+        distance = np.abs(data.targets.scale(speaker, name).mean - learnt.mean[columns])
+        if known_mean(distance / learnt.std[columns]) < 1:
+            known[speaker] = candidate
     return known
 
 
@@ -57,13 +57,16 @@ def predict_set(
     found: dict[str, Prediction[np.ndarray]] = {}
     speech = model.spec.input(Speech) or Speech()
     for speaker, utterances in data.sets.speakers(name).items():
-        own = [sources[utterance.name] for utterance in utterances]
+        ids, label = [utterance.name for utterance in utterances], known.get(speaker)
+        inputs = [
+            replace(sources[key], entries={**sources[key].entries, "speaker": label or ""})
+            for key in ids
+        ]
         if model.speakers.levels_db:
-            own = [model.speakers.hear(speech, source)[0] for source in own]
-        own = [replace(n, entries={**n.entries, "speaker": known.get(speaker) or ""}) for n in own]
-        mouth, jobs = model.as_speaker(known.get(speaker)), data.recipe.inference_nj
-        predicted = progress(predict(mouth, own, batch_frames, jobs, variants), name, len(own))
-        found |= {u.name: mm for u, mm in zip(utterances, predicted, strict=True)}
+            inputs = [model.speakers.hear(speech, source)[0] for source in inputs]
+        mouth, jobs = model.as_speaker(label), data.recipe.inference_nj
+        predicted = progress(predict(mouth, inputs, batch_frames, jobs, variants), name, len(ids))
+        found.update(zip(ids, predicted, strict=True))
     return {key: found[key] for key in sources}
 
 

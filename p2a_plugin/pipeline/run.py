@@ -24,9 +24,10 @@ def run_recipe(args: argparse.Namespace, words: Sequence[str]) -> None:
     """Run the stages that `args` choose. `words` are the options, for other processes."""
     stages, recipe = _chosen_stages(args), Recipe.from_args(args)
     if not recipe.corpus_named:
-        simulated = ", which is simulated" * (recipe.corpus == "demo")
-        state = "unset" if simulated else "set"
-        log.info("No corpus is named and MNGU0 is %s: using %s%s.", state, recipe.corpus, simulated)
+        if recipe.corpus == "demo":
+            log.info("No corpus is named and MNGU0 is unset: using demo, which is simulated.")
+        else:
+            log.info("No corpus is named and MNGU0 is set: using %s.", recipe.corpus)
     _require_own_folder(recipe, stages)
 
     def command(stage: str) -> list[str]:
@@ -46,7 +47,7 @@ def run_recipe(args: argparse.Namespace, words: Sequence[str]) -> None:
         if not start:
             run_stages(recipe, names)
             continue
-        line = [*start, *names * (names != ["prepare"]), *words]
+        line = [*start, *words] if names == ["prepare"] else [*start, *names, *words]
         if status := subprocess.run(line, env=os.environ | {"python": sys.executable}).returncode:
             sys.exit(status if status > 0 else 128 - status)
     if recipe.study and args.stop_stage > 2:
@@ -94,5 +95,5 @@ def _chosen_stages(args: argparse.Namespace) -> list[str]:
         (args.study, range(3, 11)),
     ]
     numbers = set(range(args.stage, args.stop_stage + 1))
-    numbers -= {number for is_skipped, own in skipped if is_skipped for number in own}
+    numbers -= {number for is_skipped, stages in skipped if is_skipped for number in stages}
     return [name for number, name in enumerate(STAGES, 1) if number in numbers]

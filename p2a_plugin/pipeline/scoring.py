@@ -8,6 +8,7 @@ import numpy as np
 
 from p2a_plugin.core.normaliser import Normaliser
 from p2a_plugin.core.records import Prediction, Utterance, column_numbers
+from p2a_plugin.corpora.drift import Drift
 from p2a_plugin.corpora.mouth_scale import rescaled
 from p2a_plugin.evaluation.baselines import Baselines
 from p2a_plugin.evaluation.closures import Phonetics
@@ -15,6 +16,8 @@ from p2a_plugin.evaluation.results import SetResult, score_set
 from p2a_plugin.phonetics.timed_phones import speech_span
 from p2a_plugin.pipeline.model_data import ModelData
 from p2a_plugin.pipeline.speakers import fit_durations
+
+_WITH_TREND = "rmse_mm", "pearson", "pooled_rmse_mm", "channels", "baselines"
 
 
 def speakers_predictions(
@@ -29,23 +32,19 @@ def speakers_predictions(
     `ema_mean` and `ema_std`. The results have no scores yet.
     """
     results = []
-    for speaker, whole in data.sets.speakers(name).items():
-        own = data.sets.speech_of(speaker, name)
-        columns = column_numbers(model["channels"], own.channels, data.recipe.weights)
-        average = Normaliser(*(np.array(model[key])[columns] for key in ("ema_mean", "ema_std")))
-        is_unseen, mouth = speaker not in model["known_speakers"], average
+    for speaker, untrimmed in data.sets.speakers(name).items():
+        speech = data.sets.speech_of(speaker, name)
+        columns = column_numbers(model["channels"], speech.channels, data.recipe.weights)
+        old = Normaliser(*(np.array(model[key])[columns] for key in ("ema_mean", "ema_std")))
+        is_unseen, new = speaker not in model["known_speakers"], old
         if is_unseen:
             scale = data.targets.scale(speaker, name)
-            places = column_numbers(data.sets.train.channels, own.channels, own.path)
-            mouth = Normaliser(scale.mean[places], scale.std[places])
-        parts = [
-            _moved(predicted[u.name], speech_span(u.labels)[1], columns, average, mouth)
-            for u in whole
-        ]
-        facts = {"unseen": is_unseen}
-        results.append(
-            SetResult(name, own.channels, own.utterances, _gathered(parts), facts, speaker)
-        )
+            places = column_numbers(data.sets.train.channels, speech.channels, speech.path)
+            new = Normaliser(scale.mean[places], scale.std[places])
+        spans = {utterance.name: speech_span(utterance.labels)[1] for utterance in untrimmed}
+        parts = [_moved(predicted[key], span, columns, old, new) for key, span in spans.items()]
+        result = SetResult(name, speech.channels, speech.utterances, _gathered(parts), {}, speaker)
+        results.append(replace(result, scores={"unseen": is_unseen}))
     return results
 
 
@@ -57,23 +56,19 @@ def with_scores(data: ModelData, result: SetResult) -> SetResult:
     has_valid = speaker in sets.speakers(data.recipe.valid_set)
     valid = sets.speech_of(speaker, data.recipe.valid_set, result.channels) if has_valid else known
     baselines = Baselines.fit(known.utterances, valid.utterances)
-    # An unseen speaker lends a prediction no more than their mean and standard deviation.
+    # The baseline, like the model, knows only an unseen speaker's mean and standard deviation.
     baselines = replace(baselines, phone_means={}) if is_unseen else baselines
     scores = score_set(result.channels, result.utterances, result.predicted, baselines)
     scores |= Phonetics.fit(known).scores(result.utterances, result.predicted.ema)
     if is_unseen:
         return replace(result, scores=scores | {"unseen": True, "scaled_by": source})
     if drift := data.targets.drift:
-        places = column_numbers(sets.train.channels, result.channels, known.path)
-        offsets = {
-            u.name: drift.offset(u)[places]
-            for own in (known, valid, result)
-            for u in own.utterances
-        }
-        train, held, scored = (_less(own.utterances, offsets) for own in (known, valid, result))
-        figures = score_set(
-            result.channels, scored, Prediction(result.predicted.ema), Baselines.fit(train, held)
+        columns = column_numbers(sets.train.channels, result.channels, known.path)
+        train, held_out, scored = (
+            _without_drift(part.utterances, drift, columns) for part in (known, valid, result)
         )
+        steady = Baselines.fit(train, held_out)
+        figures = score_set(result.channels, scored, Prediction(result.predicted.ema), steady)
         scores["with_trend"] = {key: figures[key] for key in _WITH_TREND}
     durations = fit_durations(known.utterances, valid.utterances)
     if durations and baselines.phone_means and not data.recipe.download_model:
@@ -85,12 +80,14 @@ def with_scores(data: ModelData, result: SetResult) -> SetResult:
     return replace(result, scores=scores | {"unseen": False})
 
 
-_WITH_TREND = "rmse_mm", "pearson", "pooled_rmse_mm", "channels", "baselines"
-
-
-def _less(utterances: Sequence[Utterance], offsets: Mapping[str, np.ndarray]) -> list[Utterance]:
-    """Taking the trend from the reference gives the errors that adding it to a prediction would."""
-    return [replace(u, ema=u.ema - offsets[u.name]) for u in utterances]
+def _without_drift(
+    utterances: Sequence[Utterance], drift: Drift, columns: list[int]
+) -> list[Utterance]:
+    """Subtract the drift from the references, which scores as adding it to predictions would."""
+    return [
+        replace(utterance, ema=utterance.ema - drift.offset(utterance)[columns])
+        for utterance in utterances
+    ]
 
 
 def _moved(
@@ -100,6 +97,8 @@ def _moved(
     old: Normaliser,
     new: Normaliser,
 ) -> Prediction[np.ndarray]:
+    """Cut out these frames and columns, and move them from the old mouth to the new one."""
+
     def moved(mm: np.ndarray) -> np.ndarray:
         return mm[frames, columns] if new is old else rescaled(mm[frames, columns], old, new)
 

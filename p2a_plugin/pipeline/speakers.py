@@ -1,4 +1,4 @@
-"""Fitting each speaker's palate, durations and closure limits, and loading a model with them."""
+"""Fitting what a packed model keeps of each speaker: palate, durations and closure limits."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from p2a_plugin.core.normaliser import Normaliser
-from p2a_plugin.core.records import UNLABELLED, Utterance
+from p2a_plugin.core.records import UNLABELLED, TimedPhones, Utterance
 from p2a_plugin.corpora.mouth_scale import filled
 from p2a_plugin.corpora.overlap import utterance_keys
 from p2a_plugin.evaluation.closures import Phonetics
@@ -21,21 +21,20 @@ from p2a_plugin.pipeline.model_data import ModelData
 _MOST_LEVELS, _MOST_POOLED = 200, 2000
 
 
-def fit_speakers(experiment: Experiment, model: Normaliser) -> Speakers:
-    """Return all that a packed model keeps of the training set. `model` is its own scale."""
+def fit_speakers(experiment: Experiment, normaliser: Normaliser) -> Speakers:
+    """Return all that a packed model keeps of the training set, given the model's normaliser."""
     data, origin, before = experiment.data, experiment.data.sets.origin, experiment.learnt_elsewhere
-    speakers = {name: _fit_speaker(data, name, model) for name in data.targets.speakers}
+    speakers = {name: _fit_speaker(data, name, normaliser) for name in data.targets.speakers}
     train = data.sets.train
     if len(speakers) > 1:
-        some = replace(train, utterances=tuple(_evenly(train.utterances, _MOST_POOLED)))
-        anatomy = Anatomy.fit(
-            train.channels, np.concatenate([u.ema for u in data.targets.of(some)])
-        )
-        durations = fit_durations(
-            some.utterances, _evenly(data.sets.valid.utterances, _MOST_POOLED)
-        )
+        sample = replace(train, utterances=tuple(_evenly(train.utterances, _MOST_POOLED)))
+        mm = np.concatenate([utterance.ema for utterance in data.targets.of(sample)])
+        anatomy = Anatomy.fit(train.channels, mm)
+        valid = _evenly(data.sets.valid.utterances, _MOST_POOLED)
+        durations = fit_durations(sample.utterances, valid)
     else:
-        ((anatomy, durations),) = ((own.anatomy, own.durations) for own in speakers.values())
+        (speaker,) = speakers.values()
+        anatomy, durations = speaker.anatomy, speaker.durations
     credits = [*map(asdict, origin.credits if origin else ()), *before.get("credits", ())]
     return Speakers(
         anatomy=anatomy,
@@ -50,10 +49,13 @@ def fit_speakers(experiment: Experiment, model: Normaliser) -> Speakers:
 
 def fit_durations(train: Sequence[Utterance], valid: Sequence[Utterance]) -> Durations | None:
     """Fit the labelled utterances, if there are any. Without validation data `train` serves."""
-    learnt, held = (
-        [u.labels for u in own if UNLABELLED not in u.labels.phones] for own in (train, valid)
-    )
-    return Durations.fit(learnt, held or learnt) if learnt else None
+    train_labels, valid_labels = _labels(train), _labels(valid)
+    return Durations.fit(train_labels, valid_labels or train_labels) if train_labels else None
+
+
+def _labels(utterances: Sequence[Utterance]) -> list[TimedPhones]:
+    labels = (utterance.labels for utterance in utterances)
+    return [timed for timed in labels if UNLABELLED not in timed.phones]
 
 
 def levels_db(data: ModelData) -> list[float]:
@@ -61,16 +63,17 @@ def levels_db(data: ModelData) -> list[float]:
     if not data.spec.reads("audio"):
         return []
     sources = _evenly([*data.sources(data.recipe.train_set).values()], _MOST_LEVELS)
-    levels = [speech_level(frame_levels(own.audio, own.channel)) for own in sources if own.audio]
+    heard = (frame_levels(source.audio, source.channel) for source in sources if source.audio)
+    levels = list(map(speech_level, heard))
     return np.quantile(levels, [0, 0.5, 1]).tolist()
 
 
-def _fit_speaker(data: ModelData, name: str, model: Normaliser) -> Speaker:
+def _fit_speaker(data: ModelData, name: str, normaliser: Normaliser) -> Speaker:
     sets, channels = data.sets, data.sets.train.channels
-    train, valid = (sets.speakers(own).get(name, []) for own in data.training_sets)
+    train, valid = (sets.speakers(set_name).get(name, []) for set_name in data.training_sets)
     scale = data.targets.scale(name, data.recipe.train_set)
     phonetics = Phonetics.fit(sets.speech_of(name, data.recipe.train_set))
-    whole = filled(scale, data.targets.average(), channels) if data.targets.pools else model
+    whole = filled(scale, data.targets.average(), channels) if data.targets.pools else normaliser
     return Speaker(
         anatomy=phonetics.anatomy,
         durations=fit_durations(train, valid),

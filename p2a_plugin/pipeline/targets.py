@@ -36,8 +36,8 @@ class Targets:
         average = self.average() if self._moves(data) else None
         for utterance in map(self.own_speech, data.utterances):
             if average:
-                own = self.scale(speaker_name(utterance), data.path.name)
-                utterance = replace(utterance, ema=rescaled(utterance.ema, own, average))
+                scale = self.scale(speaker_name(utterance), data.path.name)
+                utterance = replace(utterance, ema=rescaled(utterance.ema, scale, average))
             yield utterance
 
     def own_speech(self, utterance: Utterance) -> Utterance:
@@ -57,15 +57,16 @@ class Targets:
         return average_scale(scales, self._sets.train.channels)
 
     def digest(self, data: DataFolder) -> str:
-        """Return a digest of the set's own, and of all that `of` does to it."""
-        parts = [self.drift.offset(u) for u in data.utterances] if self.drift else []
+        """Return the set's digest, extended by all that `of` does to its positions."""
+        parts = list(map(self.drift.offset, data.utterances)) if self.drift else []
         if self._moves(data):
-            scales = [self.scale(speaker_name(u), data.path.name) for u in data.utterances]
+            speakers = map(speaker_name, data.utterances)
+            scales = [self.scale(speaker, data.path.name) for speaker in speakers]
             # Rounded, since the last bits of a sum differ between processors.
-            parts += [np.round([n.mean, n.std], 3) for n in (self.average(), *scales)]
+            parts += [np.round([scale.mean, scale.std], 3) for scale in (self.average(), *scales)]
         content = b"".join(part.tobytes() for part in parts)
         return data.digest + (hashlib.sha256(content).hexdigest() if parts else "")
 
     def _moves(self, data: DataFolder) -> bool:
-        """One speaker is their own average, and their positions stay as they are."""
+        """Return whether positions are moved. A lone speaker is their own average."""
         return self.pools and len({*self.speakers, *by_speaker(data.utterances)}) > 1

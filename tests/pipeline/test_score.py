@@ -83,3 +83,19 @@ def test_the_scores_count_what_training_or_a_pretrained_model_has_seen(workspace
     workspace.run(7, 8, "--download_model", workspace.packed)
     passed_on = json.loads((workspace.root / "exp/p2a_tiny/test/scores.json").read_text("utf-8"))
     assert passed_on["shared_with_training"] == shared
+
+
+def test_a_start_from_a_pretrained_model_that_never_trained_is_forgotten(
+    workspace, finished, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    workspace.configure(pretrained=str(finished.packed), max_epoch=1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("p2a_plugin.pipeline.stages.train.run_task", interrupt)
+        workspace.run(1, 6)
+    assert (workspace.experiment / "pretrained_on.json").exists()
+    workspace.configure(pretrained=None)
+    workspace.run(6)
+    assert not (workspace.experiment / "pretrained_on.json").exists()

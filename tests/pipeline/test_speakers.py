@@ -10,6 +10,8 @@ import pytest
 from p2a_plugin import Articulator, UserError
 from p2a_plugin.formats.data_folder import DataFolder
 from p2a_plugin.phonetics.timed_phones import speech_span
+from p2a_plugin.pipeline.study.report import against_best
+from p2a_plugin.pipeline.study.statistics import System
 from tests.workspace import Workspace
 from tests.writers import CHANNELS, utterance, write_csv, write_textgrid
 
@@ -184,3 +186,11 @@ def test_a_pooled_experiment_that_learnt_raw_positions_still_scores_and_packs(
     assert model(workspace.corpus / "ben14.TextGrid")["tongue_tip_x"].mean() == pytest.approx(
         176, abs=6
     )
+
+
+def test_systems_that_were_scored_on_other_utterances_are_not_compared():
+    labelled = System("phones", {}, [], np.ones((2, 3, 2)), None, None, ["anna"] * 3)
+    everyone = System("audio", {}, [], np.ones((2, 4, 2)), None, None, ["anna"] * 3 + ["ben"])
+    assert against_best(everyone, labelled) == "not comparable: other utterances"
+    worse = System("worse", {}, [], labelled.errors + 1, None, None, labelled.speakers)
+    assert against_best(worse, labelled) == "+1.000 (+1.000 to +1.000)"

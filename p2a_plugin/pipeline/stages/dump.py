@@ -18,10 +18,10 @@ def run(recipe: Recipe) -> None:
 
 
 def dump_inputs(data: ModelData, name: str, sources: Mapping[str, Source]) -> None:
-    for own in data.spec.inputs:
-        if own.dump_files:
-            output = data.input_dump(own, name)
-            output.update(partial(own.dump, sources, output.file, data.recipe.nj))
+    for model_input in data.spec.inputs:
+        if model_input.dump_files:
+            output = data.input_dump(model_input, name)
+            output.update(partial(model_input.dump, sources, output.file, data.recipe.nj))
 
 
 def _dump_targets(data: ModelData, name: str) -> None:

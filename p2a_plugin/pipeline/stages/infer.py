@@ -32,7 +32,8 @@ def run(recipe: Recipe) -> None:
 def _write_set(experiment: Experiment, name: str, model: TrainedModel, batch_frames: int) -> None:
     spec, output, unseen = model.spec, experiment.predictions(name), []
     if phones := spec.input(Phones):
-        spoken = phone_set(u.labels for u in experiment.data.sets[name].utterances) - {SILENCE}
+        labels = (utterance.labels for utterance in experiment.data.sets[name].utterances)
+        spoken = phone_set(labels) - {SILENCE}
         if unseen := sorted(spoken - set(phones.token_list[1:])):
             log.warning("%s", unseen_phones_note(name, unseen, bool(phones.token_features)))
     output.claim()

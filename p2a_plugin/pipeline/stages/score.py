@@ -49,6 +49,9 @@ def scored(experiment: Experiment) -> Results:
     sets = [_score(experiment, name, weights) for name in recipe.test_sets]
     simulated = any(result.scores["simulated"] for result in sets)
     paper = data.spec.network.model, "speech" if data.spec.feature_inputs else "phones"
+    notes = [_SIMULATED] if simulated else []
+    notes += _training_notes(experiment)
+    notes += [note for result in sets for note in _set_notes(experiment, result)]
     return Results(
         tag=recipe.tag,
         corpus=origin.title if origin else "hand-made data",
@@ -57,8 +60,7 @@ def scored(experiment: Experiment) -> Results:
         weights=weights,
         sets=sets,
         history=[] if recipe.download_model else experiment.history,
-        notes=[_SIMULATED] * simulated
-        + [*_training_notes(experiment), *(n for own in sets for n in _set_notes(experiment, own))],
+        notes=notes,
     )
 
 
@@ -67,14 +69,13 @@ def _score(experiment: Experiment, name: str, weights: str) -> SetScores:
     output.require()
     model, sets = read_json(output.folder / "model.json"), data.sets
     predicted = read_predictions(output.folder, sets[name], model["std"], model["variants"])
-    speakers = [
-        with_scores(data, own) for own in speakers_predictions(data, name, predicted, model)
-    ]
+    unscored = speakers_predictions(data, name, predicted, model)
+    speakers = [with_scores(data, result) for result in unscored]
     learnt = experiment.learnt_elsewhere.get("learnt", [])
     training = [] if data.recipe.download_model else [sets.train]
     overlap = asdict(count_overlap(training, sets[name], learnt or ()))
-    scores = mean_scores([own.scores for own in speakers]) | {
-        "speakers": {own.speaker: own.scores for own in speakers},
+    scores = mean_scores([result.scores for result in speakers]) | {
+        "speakers": {result.speaker: result.scores for result in speakers},
         "model": model["model"],
         "simulated": model["simulated"] or is_simulated(sets[name].path),
         "weights": weights,
@@ -116,31 +117,29 @@ def _set_notes(experiment: Experiment, result: SetScores) -> Iterator[str]:
         f"{name}: of {scores['utterances']} utterances, {shared['content']} are recordings that "
         f"the model has learnt, and {sentences} repeat a sentence that it has learnt."
     )
-    if (count := len(data.sets[name].unlabelled)) and not (
-        data.sets[name].path / LSF_TABLE
-    ).exists():
+    count, is_trimmed = len(data.sets[name].unlabelled), (data.sets[name].path / LSF_TABLE).exists()
+    if count and not is_trimmed:
         yield f"{name}: {count} utterance(s) have no labels, so their outer silence is scored."
-    for source in sorted(
-        {own.scores["scaled_by"] for own in result.speakers if own.scores["unseen"]}
-    ):
-        unseen = (own.speaker for own in result.speakers if own.scores.get("scaled_by") == source)
+    speakers = {part.speaker: part.scores for part in result.speakers}
+    scaled_by = {key: part["scaled_by"] for key, part in speakers.items() if part["unseen"]}
+    for source in sorted(set(scaled_by.values())):
+        unseen = (speaker for speaker in scaled_by if scaled_by[speaker] == source)
+        caveat = " That is the scored set itself, so the RMSE is too good."
         yield (
             f"{name}: the model does not know {first_few(unseen)}. Its predictions were given each "
             f"speaker's mean and standard deviation in the set {source}, and the baseline is that "
-            "mean." + " That is the scored set itself, so the RMSE is too good." * (source == name)
+            f"mean.{caveat if source == name else ''}"
         )
     for place in scores["closures"]:
-        closures = ((own.speaker, own.scores["closures"].get(place)) for own in result.speakers)
-        if loose := [
-            who for who, figures in closures if figures and figures["frames_closed"] > 0.5
-        ]:
+        stops = {key: part["closures"].get(place, {}) for key, part in speakers.items()}
+        if loose := [speaker for speaker in stops if stops[speaker].get("frames_closed", 0) > 0.5]:
             yield (
                 f"{name}: the coils do not show closures of the {place} for {first_few(loose)}, "
                 "since most frames of any phone come as near."
             )
-    for own in result.speakers:
-        if note := offset_note(own.utterances, own.predicted.ema):
-            yield f"{name}, {own.speaker}: {note}"
+    for part in result.speakers:
+        if note := offset_note(part.utterances, part.predicted.ema):
+            yield f"{name}, {part.speaker}: {note}"
     if scores["unseen_phones"]:
         has_features = "features" in data.spec.as_config()["phone_inputs"]
         yield unseen_phones_note(name, scores["unseen_phones"], has_features)

@@ -12,11 +12,12 @@ log = logging.getLogger(__name__)
 def run(recipe: Recipe) -> None:
     data = ModelData(recipe)
     data.require_before(4)
-    if not (inputs := [own for own in data.spec.inputs if own.tokens_key]):
+    if not (inputs := [model_input for model_input in data.spec.inputs if model_input.tokens_key]):
         log.info("%s takes no phones", recipe.train_config)
-    for own in inputs:
-        (output := data.tokens(own)).claim()
+    for model_input in inputs:
+        output, train = data.tokens(model_input), data.sources(recipe.train_set)
+        output.claim()
         with replacing(output.file) as scratch:
-            scratch.write_bytes(own.make_tokens([*data.sources(recipe.train_set).values()]))
+            scratch.write_bytes(model_input.make_tokens(list(train.values())))
         output.seal()
         log.info("%s: written", output.file)

@@ -5,11 +5,12 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from subprocess import Popen
 
 from tqdm import tqdm
 
-from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import read_json, read_text, write_json
 from p2a_plugin.core.ownership import claim_folder
 from p2a_plugin.core.processes import started
@@ -40,15 +41,10 @@ def dispatch(recipe: Recipe, worker: Sequence[str]) -> None:
             "A study takes no --train_args, --download_model or --num_nodes. Put settings in its "
             "file, and spread it with cmd.sh and --nj."
         )
-    study, layout = (
-        Study.read(recipe.study, lambda: len(fold_speakers(Datasets(recipe)))),
-        Layout(recipe),
-    )
-    runs = study.runs()
-    systems, folds = (
-        len({run.system for run in runs}),
-        f" x {study.folds} folds" * bool(study.folds),
-    )
+    study = Study.read(recipe.study, lambda: len(fold_speakers(Datasets(recipe))))
+    layout, runs = Layout(recipe), study.runs()
+    systems = len({run.system for run in runs})
+    folds = f" x {study.folds} folds" if study.folds else ""
     log.info("%d runs: %d systems x %d seeds%s", len(runs), systems, study.seeds, folds)
     if not recipe.train_cmd:
         require_gpus(layout.base.ngpu, f"--ngpu {layout.base.ngpu}")
@@ -58,21 +54,15 @@ def dispatch(recipe: Recipe, worker: Sequence[str]) -> None:
         log.info("%d are left to train", len(work))
         if work:
             _train(layout, work, worker)
-        finished = [run for run in runs if layout.result_file(run).exists()]
+        failed = [run for run in runs if not layout.result_file(run).exists()]
         write_report(study, layout, runs)
-    if len(finished) < len(runs):
+    if failed:
         causes = defaultdict(list)
-        for run in runs:
-            if not layout.result_file(run).exists():
-                causes[_cause(layout, run)].append(run.title)
-        lines = [
-            f"{own[0]}" + f" and {len(own) - 1} more" * (len(own) > 1) + f": {n}"
-            for n, own in causes.items()
-        ]
-        failed = (
-            f"{len(runs) - len(finished)} of {len(runs)} runs failed. The same command retries."
-        )
-        raise UserError("\n".join([failed, *lines[:10]]))
+        for run in failed:
+            causes[_cause(layout, run)].append(run.title)
+        lines = [f"{first_few(titles, 1)}: {cause}" for cause, titles in causes.items()]
+        summary = f"{len(failed)} of {len(runs)} runs failed. The same command retries."
+        raise UserError("\n".join([summary, *lines[:10]]))
 
 
 def _train(layout: Layout, work: Work, worker: Sequence[str]) -> None:
@@ -84,23 +74,26 @@ def _train(layout: Layout, work: Work, worker: Sequence[str]) -> None:
     variables = [{"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} for _ in range(count)]
     if recipe.ngpu and not recipe.train_cmd:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        for number, own in enumerate(variables):
+        for number, environment in enumerate(variables):
             gpu = number % recipe.ngpu
-            own["CUDA_VISIBLE_DEVICES"] = visible[gpu] if visible[0] else str(gpu)
+            environment["CUDA_VISIBLE_DEVICES"] = visible[gpu] if visible[0] else str(gpu)
     log.info("%d worker(s). Their log: %s", count, log_file := layout.folder / "workers.log")
     command = [*with_resources(recipe.train_cmd, 1, min(recipe.ngpu, 1)), *worker, str(plan)]
-    with started([(command, own) for own in variables], log_file) as workers:
+    with started([(command, environment) for environment in variables], log_file) as workers:
         _follow(layout, [run for run, _ in work], workers)
 
 
 def _follow(layout: Layout, runs: list[Run], workers: Sequence[Popen[bytes]]) -> None:
     start, done = time.monotonic(), 0
-    waiting = [(run, layout.result_file(run), layout.failure_file(run)) for run in runs]
+    waiting = {
+        number: (layout.result_file(run), layout.failure_file(run))
+        for number, run in enumerate(runs)
+    }
     while waiting:
-        abandoned = all(each.poll() is not None for each in workers)
-        for entry in [each for each in waiting if each[1].exists() or each[2].exists()]:
-            waiting.remove(entry)
-            (run, result, _), done = entry, done + 1
+        abandoned = all(process.poll() is not None for process in workers)
+        ended = [number for number, files in waiting.items() if any(map(Path.exists, files))]
+        for number in ended:
+            run, (result, _), done = runs[number], waiting.pop(number), done + 1
             left = tqdm.format_interval((time.monotonic() - start) / done * len(waiting))
             if result.exists():
                 outcome = f"valid {read_json(result)['valid']['rmse_mm']:.3f} mm"
@@ -114,6 +107,5 @@ def _follow(layout: Layout, runs: list[Run], workers: Sequence[Popen[bytes]]) ->
 
 def _cause(layout: Layout, run: Run) -> str:
     file = layout.failure_file(run)
-    return (
-        read_text(file) if file.exists() else f"no worker took it. See {layout.folder}/workers.log."
-    )
+    untaken = f"no worker took it. See {layout.folder}/workers.log."
+    return read_text(file) if file.exists() else untaken

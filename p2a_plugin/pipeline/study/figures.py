@@ -16,7 +16,7 @@ _PANELS_A_ROW = 4
 
 
 def violins(systems: Sequence[System], title: str, measure: str) -> Figure:
-    """All channels, and then each coil. A dot is a seed."""
+    """Draw the RMSE over all channels, and then for each coil. A dot is a seed."""
     names = systems[0].channels
     panels = {"all channels": list(range(len(names)))}
     for column, name in enumerate(names):
@@ -31,7 +31,7 @@ def violins(systems: Sequence[System], title: str, measure: str) -> Figure:
             spread = np.random.default_rng(0).uniform(-0.12, 0.12, len(values))
             axes.plot(place + spread, values, ".", color=BLUE, markersize=4)
             axes.hlines(np.median(values), place - 0.3, place + 0.3, color="black", linewidth=1)
-        titles = [each.title for each in systems]
+        titles = [system.title for system in systems]
         slant = {"rotation": 40, "ha": "right"} if sum(map(len, titles)) > 26 else {}
         axes.set_xticks(range(len(systems)), titles, **slant)  # type: ignore[arg-type]
         axes.set(title=name, xlim=(-0.6, len(systems) - 0.4))
@@ -39,18 +39,18 @@ def violins(systems: Sequence[System], title: str, measure: str) -> Figure:
 
 
 def sweep(systems: Sequence[System], title: str, measure: str) -> Figure:
-    """The grid's last key along each panel: the median, the quartiles and the extremes."""
+    """Draw the RMSE's median, quartiles and extremes against the grid's last key."""
     key, panels = list(systems[0].point)[-1], defaultdict(list)
-    for system in sorted(systems, key=lambda each: each.point[key]):
+    for system in sorted(systems, key=lambda system: system.point[key]):
         panels[system.title.rpartition(" ")[0]].append(system)
     figure, grid = _panels(len(panels), title, measure, share=True)
-    for axes, (name, own) in zip(grid, panels.items(), strict=True):
-        x = range(len(own))
-        least, low, median, high, most = np.transpose([five_numbers(n.test_mm) for n in own])
+    for axes, (name, panel) in zip(grid, panels.items(), strict=True):
+        x, spreads = range(len(panel)), [five_numbers(system.test_mm) for system in panel]
+        least, low, median, high, most = np.transpose(spreads)
         axes.fill_between(x, least, most, color=BLUE, alpha=0.12, linewidth=0, label="extremes")
         axes.fill_between(x, low, high, color=BLUE, alpha=0.3, linewidth=0, label="quartiles")
         axes.plot(x, median, ".-", color=BLUE, label="median")
-        axes.set_xticks(x, [f"{each.point[key]:g}" for each in own])
+        axes.set_xticks(x, [f"{system.point[key]:g}" for system in panel])
         axes.set(title=name, xlabel=key.rpartition(".")[2])
     figure.legend(*grid[0].get_legend_handles_labels(), ncols=3, loc="outside lower center")
     return figure

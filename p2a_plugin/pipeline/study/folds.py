@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
@@ -28,12 +29,14 @@ _VALID_SHARE = 0.15
 
 
 def sentences(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
-    """The readings of each sentence, in an order that is shuffled alike on every machine."""
+    """Group the readings by sentence, in an order that is shuffled alike on every machine."""
     groups = defaultdict(list)
-    keys = sentence_keys([reading(each) or content_key(each) for each in utterances])
+    keys = sentence_keys([reading(utterance) or content_key(utterance) for utterance in utterances])
     for utterance, key in zip(utterances, keys, strict=True):
         groups[key].append(utterance)
-    return sorted(groups.values(), key=lambda own: hashlib.sha256(own[0].name.encode()).digest())
+    return sorted(
+        groups.values(), key=lambda group: hashlib.sha256(group[0].name.encode()).digest()
+    )
 
 
 def write_folds(sets: Datasets, folders: Sequence[Path]) -> None:
@@ -41,17 +44,16 @@ def write_folds(sets: Datasets, folders: Sequence[Path]) -> None:
     pool = sets.train, sets.valid
     if any(data.unlabelled for data in pool):
         log.warning("Without labels, readings of one sentence may fall into different folds.")
-    groups, count = sentences([each for data in pool for each in data.utterances]), len(folders)
+    groups, count = sentences([*sets.train.utterances, *sets.valid.utterances]), len(folders)
     if len(groups) < max(count, 4):
         raise UserError(f"{len(groups)} different sentences are too few for {count} folds.")
     for number, folder in enumerate(folders):
-        turned = groups[number + 1 :] + groups[:number]
-        held = {id(each) for each in groups[number::count]}
-        rest = [each for each in turned if id(each) not in held]
+        later_first = [*range(number + 1, len(groups)), *range(number)]
+        rest = [groups[place] for place in later_first if place % count != number]
         valid = max(1, round(_VALID_SHARE * len(rest)))
         parts = {"test": groups[number::count], "valid": rest[:valid], "train": rest[valid:]}
-        for name, own in parts.items():
-            members = sorted((each for group in own for each in group), key=lambda each: each.name)
+        for name, part in parts.items():
+            members = sorted(chain(*part), key=lambda utterance: utterance.name)
             _write(DataFolder(folder / name, pool[0].channels, tuple(members)), pool)
 
 
@@ -69,11 +71,11 @@ def write_speaker_folds(sets: Datasets, folders: Sequence[Path]) -> None:
     """Hold out one speaker in each folder. They are tested on sentences that training lacks."""
     pool = sets.train, sets.valid
     for speaker, folder in zip(fold_speakers(sets), folders, strict=True):
-        for whole, others, own in (sets.train, "train", CALIBRATION), (sets.valid, "valid", "test"):
-            for name in others, own:
-                members = (
-                    u for u in whole.utterances if (speaker_name(u) == speaker) == (name == own)
-                )
+        for whole, names in (sets.train, ("train", CALIBRATION)), (sets.valid, ("valid", "test")):
+            others, held_out = list[Utterance](), list[Utterance]()
+            for utterance in whole.utterances:
+                (held_out if speaker_name(utterance) == speaker else others).append(utterance)
+            for name, members in zip(names, (others, held_out), strict=True):
                 _write(DataFolder(folder / name, whole.channels, tuple(members)), pool)
 
 
@@ -85,13 +87,9 @@ def _write(data: DataFolder, pool: Sequence[DataFolder]) -> None:
         write_text(data.path / MARK, "A fold of a simulated corpus.\n")
     else:
         remove(data.path / MARK)
-    for file in SENTENCE_TABLE, START_TABLE:
-        table = {k: v for whole in pool for k, v in read_optional_table(whole.path / file).items()}
-        write_table(
-            data.path / file, {u.name: table[u.name] for u in data.utterances if u.name in table}
-        )
-    scps = [scp for whole in pool if (scp := whole.path / LSF_TABLE).exists()]
-    known = {name: location for scp in scps for name, location in read_locations(scp).items()}
-    write_table(
-        data.path / LSF_TABLE, {u.name: known[u.name] for u in data.utterances if u.name in known}
-    )
+    names = [utterance.name for utterance in data.utterances]
+    for file in SENTENCE_TABLE, START_TABLE, LSF_TABLE:
+        read, table = read_locations if file == LSF_TABLE else read_optional_table, dict[str, str]()
+        for path in filter(Path.exists, (whole.path / file for whole in pool)):
+            table |= read(path)
+        write_table(data.path / file, {name: table[name] for name in names if name in table})

@@ -41,7 +41,7 @@ class Run:
 
     @property
     def title(self) -> str:
-        return f"{self.system}, seed {self.seed}" + f", fold {self.fold}" * bool(self.fold)
+        return f"{self.system}, seed {self.seed}" + (f", fold {self.fold}" if self.fold else "")
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Study:
         return cls(path, base | settings, grid, seeds, folds, by_speaker)
 
     def runs(self) -> list[Run]:
-        """Seed by seed, so that a study which is stopped early has covered its whole grid."""
+        """List the runs seed by seed, so that a study that stops early has covered its grid."""
         systems, runs = list(self._systems()), []
         folds = range(1, self.folds + 1) if self.folds else [None]
         for number, (title, point, config), fold in product(range(self.seeds), systems, folds):
@@ -119,6 +119,6 @@ class Study:
 
 
 def _text(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
-    )
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str)

@@ -39,11 +39,11 @@ def prepare(layout: Layout, runs: Sequence[Run], study: Study) -> Work:
         folders = [layout.fold_dir(number + 1) / "data" for number in range(study.folds)]
         (write_speaker_folds if study.by_speaker else write_folds)(Datasets(layout.base), folders)
     work: dict[tuple[str, int | None], tuple[Run, str]] = {}
-    for own in alike.values():
+    for group in alike.values():
         try:
-            work |= {(run.name, run.fold): (run, key) for run, key in _prepare(layout, own)}
+            work |= {(run.name, run.fold): (run, key) for run, key in _prepare(layout, group)}
         except UserError as error:
-            for run in own:
+            for run in group:
                 remove(layout.result_file(run))
                 write_text(layout.failure_file(run), str(error))
     return [work[run.name, run.fold] for run in runs if (run.name, run.fold) in work]
@@ -64,7 +64,7 @@ def _prepare(layout: Layout, runs: Sequence[Run]) -> Work:
         return []
     known = _sources_of_the_corpus(layout, runs[0]) if runs[0].fold else {}
     for name in names:
-        sources = {key: known.get(key, own) for key, own in model_data.sources(name).items()}
+        sources = {key: known.get(key, source) for key, source in model_data.sources(name).items()}
         dump.dump_inputs(model_data, name, sources)
     for stage in dump, tokens, stats:
         stage.run(recipe)

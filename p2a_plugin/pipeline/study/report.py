@@ -29,10 +29,8 @@ type _Results = list[tuple[Run, dict[str, Any] | None]]
 
 
 def write_report(study: Study, layout: Layout, runs: Sequence[Run]) -> None:
-    files = map(layout.result_file, runs)
-    results = [
-        (run, read_json(n) if n.exists() else None) for run, n in zip(runs, files, strict=True)
-    ]
+    files = zip(runs, map(layout.result_file, runs), strict=True)
+    results = [(run, read_json(file) if file.exists() else None) for run, file in files]
     data = layout.base.datadir / layout.base.train_set
     origin, simulated = Origin.read(data), is_simulated(data)
     write_text(layout.folder / "runs.csv", _runs_csv(study, results, simulated))
@@ -42,7 +40,7 @@ def write_report(study: Study, layout: Layout, runs: Sequence[Run]) -> None:
     if not (systems := _systems(results)):
         return
     title = f"{study.path.stem} on {origin.title if origin else 'hand-made data'}"
-    title += " (simulated)" * simulated
+    title += " (simulated)" if simulated else ""
     table, notes = _summary(study, systems, title)
     if study.by_speaker:
         notes.append(
@@ -52,16 +50,14 @@ def write_report(study: Study, layout: Layout, runs: Sequence[Run]) -> None:
     if failed := sum(result is None for _, result in results):
         notes.append(f"{failed} run(s) failed, and their seeds are left out.")
     tables = [table, *_speaker_tables(systems)]
-    print("", *(f"{own.as_text()}\n" for own in tables), *notes, "", sep="\n", flush=True)
-    write_text(
-        layout.folder / "RESULTS.md",
-        "\n\n".join([*(own.as_markdown() for own in tables), *map(markdown, notes)]) + "\n",
-    )
+    print("", *(f"{table.as_text()}\n" for table in tables), *notes, "", sep="\n", flush=True)
+    blocks = [*map(Table.as_markdown, tables), *map(markdown, notes)]
+    write_text(layout.folder / "RESULTS.md", "\n\n".join(blocks) + "\n")
 
     last = next(reversed(study.grid.values()), [])
-    is_sweep = len(last) > 1 and all(type(each) in (int, float) for each in last)
-    drawings = [figures.violins] * (len(systems) <= _MOST_VIOLINS)
-    drawings += [figures.sweep] * (is_sweep and len(systems) <= _MOST_PANELS * len(last))
+    is_sweep = len(last) > 1 and all(type(value) in (int, float) for value in last)
+    drawings = [figures.violins] if len(systems) <= _MOST_VIOLINS else []
+    drawings += [figures.sweep] if is_sweep and len(systems) <= _MOST_PANELS * len(last) else []
     for draw in drawings:
         paths = [layout.folder / f"{draw.__name__}.{form}" for form in ("pdf", "png")]
         save_figure(paths, draw, systems, title, f"{_scored(study)} RMSE (mm)")
@@ -71,55 +67,37 @@ def write_report(study: Study, layout: Layout, runs: Sequence[Run]) -> None:
 def _runs_csv(study: Study, results: _Results, simulated: bool) -> str:
     names = {"valid": "valid", "test": _scored(study).replace("-", "_")}
     header = ["run", *study.grid, "seed", "fold", "status", "simulated"]
-    rows: list[list[Any]] = [header + [f"{names[n]}_{key}" for n, key in _SCORES] + list(_FACTS)]
+    measures = [*(f"{names[role]}_{key}" for role, key in _SCORES), *_FACTS]
+    rows: list[list[Any]] = [header + measures]
     for run, result in results:
-        row = [
-            run.name,
-            *run.point.values(),
-            run.seed,
-            run.fold,
-            "done" if result else "failed",
-            simulated,
-        ]
-        figures = [result[n][k] for n, k in _SCORES] + [result[k] for k in _FACTS] if result else []
-        rows.append(row + (figures or [None] * (len(_SCORES) + len(_FACTS))))
+        row = [run.name, *run.point.values(), run.seed, run.fold]
+        if result:
+            scores = [result[role][key] for role, key in _SCORES]
+            rows.append([*row, "done", simulated, *scores, *(result[key] for key in _FACTS)])
+        else:
+            rows.append([*row, "failed", simulated, *[None] * len(measures)])
     return csv_text(rows)
 
 
 def _systems(results: _Results) -> list[System]:
-    """A seed counts if all of its folds have finished."""
+    """Gather each system's seeds. A seed counts only if all of its folds have finished."""
     seeds: dict[str, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for run, result in results:
         seeds[run.system][run.seed].append(result)
     points = {run.system: run.point for run, _ in results}
-    whole = {title: [folds for folds in own.values() if all(folds)] for title, own in seeds.items()}
-    return [System.of(title, points[title], own) for title, own in whole.items() if own]
+    whole = {title: list(filter(all, folds.values())) for title, folds in seeds.items()}
+    return [System.of(title, points[title], done) for title, done in whole.items() if done]
 
 
 def _summary(study: Study, systems: Sequence[System], title: str) -> tuple[Table, list[str]]:
     # The folds come from the training and validation sets, so they may choose.
-    best = min(systems, key=lambda n: float(np.median(n.test_mm if study.folds else n.valid_mm)))
-    rows = []
-    for each in systems:
-        spread = [
-            np.median(each.valid_mm),
-            *figures.five_numbers(each.test_mm),
-            np.median(each.pearson),
-        ]
-        gap = "" if each is best else "{:+.3f} ({:+.3f} to {:+.3f})".format(*difference(each, best))
-        rows.append([each.title, str(len(each.errors)), *map(figure, spread), gap])
-    header = [
-        "system",
-        "seeds",
-        "valid",
-        "least",
-        "q1",
-        "median",
-        "q3",
-        "most",
-        "r",
-        "against the best",
-    ]
+    medians = [np.median(system.test_mm if study.folds else system.valid_mm) for system in systems]
+    best, rows = systems[medians.index(min(medians))], []
+    for system in systems:
+        spread = figures.five_numbers(system.test_mm)
+        cells = map(figure, [np.median(system.valid_mm), *spread, np.median(system.pearson)])
+        rows.append([system.title, str(len(system.errors)), *cells, against_best(system, best)])
+    header = ["system", "seeds", "valid", "least", "q1", "median", "q3", "most", "r"]
     chooser = "held-out folds" if study.folds else "validation set"
     notes = [
         f"Best on the {chooser}, by median: {best.title}.",
@@ -127,7 +105,17 @@ def _summary(study: Study, systems: Sequence[System], title: str) -> tuple[Table
         "The last column is the difference of means, with a 95% bootstrap interval over seeds and "
         "utterances.",
     ]
-    return Table(title, header, rows), notes
+    return Table(title, [*header, "against the best"], rows), notes
+
+
+def against_best(system: System, best: System) -> str:
+    """Return the difference in RMSE and its interval, as the summary shows them."""
+    if system is best:
+        return ""
+    # A model from phones leaves out unlabelled speakers, whom a model from audio is scored on.
+    if system.errors.shape[1] != best.errors.shape[1]:
+        return "not comparable: other utterances"
+    return "{:+.3f} ({:+.3f} to {:+.3f})".format(*difference(system, best))
 
 
 def _speaker_tables(systems: Sequence[System]) -> list[Table]:
@@ -137,7 +125,7 @@ def _speaker_tables(systems: Sequence[System]) -> list[Table]:
         for speaker, mm in zip(system.by_speaker, system.speaker_mm, strict=True)
     ]
     table = Table("By speaker", ["system", "speaker", "median RMSE (mm)"], rows, name_columns=2)
-    return [table] * (len(rows) > len(systems))
+    return [table] if len(rows) > len(systems) else []
 
 
 def _scored(study: Study) -> str:

@@ -31,14 +31,7 @@ class System:
         """Take each seed's results, one a fold. The folds' utterances make one test set."""
         tests = [fold["test"] for fold in seeds[0]]
         channels = list(dict.fromkeys(name for test in tests for name in _columns(test)))
-        rows = [
-            [
-                list(map(dict(zip(_columns(fold["test"]), row, strict=True)).get, channels))
-                for fold in folds
-                for row in fold["test"]["utterance_rmse_mm"]
-            ]
-            for folds in seeds
-        ]
+        rows = [[row for fold in folds for row in _rows(fold["test"], channels)] for folds in seeds]
         parts = (part for test in tests for part in _speakers(test).items())
         return cls(
             title,
@@ -47,7 +40,7 @@ class System:
             np.array(rows, float),
             np.array([_over_folds(folds, "valid", "rmse_mm") for folds in seeds]),
             np.array([_over_folds(folds, "test", "pearson") for folds in seeds]),
-            [name for name, own in parts for _ in range(own["utterances"])],
+            [name for name, scores in parts for _ in range(scores["utterances"])],
         )
 
     @property
@@ -59,7 +52,7 @@ class System:
     @property
     def speaker_mm(self) -> np.ndarray:
         """The RMSE [speakers, seeds, channels]."""
-        return np.array([known_mean(own.swapaxes(0, 1)) for own in self.by_speaker.values()])
+        return np.array([known_mean(errors.swapaxes(0, 1)) for errors in self.by_speaker.values()])
 
     @property
     def channel_mm(self) -> np.ndarray:
@@ -76,6 +69,12 @@ def _columns(scores: dict[str, Any]) -> list[str]:
     return list(scores.get("columns") or scores["channels"])
 
 
+def _rows(scores: dict[str, Any], channels: Sequence[str]) -> list[list[float | None]]:
+    """Return each utterance's RMSE in these channels, with None for one that it lacks."""
+    named = (dict(zip(_columns(scores), row, strict=True)) for row in scores["utterance_rmse_mm"])
+    return [list(map(errors.get, channels)) for errors in named]
+
+
 def _speakers(scores: dict[str, Any]) -> dict[str, Any]:
     """The results of release 0.1.0 name no speakers."""
     return scores.get("speakers") or {"": scores | {"utterances": len(scores["utterance_rmse_mm"])}}
@@ -85,9 +84,9 @@ def _over_folds(folds: Sequence[dict[str, Any]], role: str, key: str) -> float:
     """Return the mean over speakers of a figure, each speaker's being that of all their folds."""
     parts = defaultdict(list)
     for fold in folds:
-        for name, own in _speakers(fold[role]).items():
-            parts[name].append((own[key], own["utterances"]))
-    arrays = (np.array(own, float).T for own in parts.values())
+        for name, scores in _speakers(fold[role]).items():
+            parts[name].append((scores[key], scores["utterances"]))
+    arrays = (np.array(pairs, float).T for pairs in parts.values())
     return float(np.mean([np.average(values, weights=sizes) for values, sizes in arrays]))
 
 
@@ -101,13 +100,13 @@ def difference(first: System, second: System) -> tuple[float, float, float]:
     def draws(count: int) -> np.ndarray:
         return random.multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
 
-    drawn, means = [draws(own.shape[1]) for own in first.by_speaker.values()], []
+    drawn, means = [draws(errors.shape[1]) for errors in first.by_speaker.values()], []
     for system in first, second:
         seeds, speakers = draws(len(system.errors)) / len(system.errors), []
         for utterances, errors in zip(drawn, system.by_speaker.values(), strict=True):
             counts = utterances @ np.isfinite(errors[0])
             pairs = zip(seeds.T, errors, strict=True)
-            sums = sum(share[:, None] * (utterances @ np.nan_to_num(own)) for share, own in pairs)
+            sums = sum(share[:, None] * (utterances @ np.nan_to_num(mm)) for share, mm in pairs)
             with np.errstate(invalid="ignore"):
                 speakers.append(known_mean((sums / counts).T))
         means.append(np.mean(speakers, 0))
