@@ -17,7 +17,6 @@ from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.condition import Condition
 from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.models.locate import locate
-from p2a_plugin.models.speakers import Speaker
 from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.phonetics.measures import Anatomy, constrictions, velocities
 
@@ -79,7 +78,7 @@ class Articulator:
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return self._channels(self.speaker)
+        return tuple(self.model.channels_of(self.speaker))
 
     @property
     def speakers(self) -> tuple[str, ...]:
@@ -143,7 +142,10 @@ class Articulator:
 
     def predict(self, sources: Sequence[Source], speaker: str | None = None) -> list[Trajectories]:
         speaker = speaker or self.speaker
-        channels, anatomy = self._channels(speaker), self._facts.mouth(speaker, self.name).anatomy
+        channels, anatomy = (
+            tuple(self.model.channels_of(speaker)),
+            self._facts.mouth(speaker, self.name).anatomy,
+        )
         columns = [self.model.spec.channels.index(channel) for channel in channels]
         results, predictions = [], predict(self.model.as_speaker(speaker), sources)
         for source, predicted in zip(sources, predictions, strict=True):
@@ -168,7 +170,3 @@ class Articulator:
         self, text: str, rate: float = 1.0, speaker: str | None = None, **labels: Any
     ) -> Trajectories:
         return self(self.timed_phones(text, rate, speaker), speaker=speaker, **labels)
-
-    def _channels(self, speaker: str | None) -> tuple[str, ...]:
-        mouth = self._facts.mouth(speaker, self.name)
-        return tuple(mouth.channels if isinstance(mouth, Speaker) else self.model.spec.channels)

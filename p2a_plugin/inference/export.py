@@ -31,10 +31,13 @@ def to_onnx(model: TrainedModel, speaker: str | None = None) -> onnx.ModelProto:
         # Only an input with a row a frame tells how many frames the last step has.
         if by_frame := next((node for node, stride in rows if stride == 1), None):
             mm = graph("Slice", mm, [0], graph("Shape", by_frame, end=1))
-    exported = graph.model({"mm": mm}, len(spec.channels))
+    channels = model.channels_of(speaker)
+    if channels != spec.channels:
+        mm = graph("Gather", mm, [spec.channels.index(channel) for channel in channels], axis=1)
+    exported = graph.model({"mm": mm}, len(channels))
     exported.producer_name, exported.producer_version = "p2a_plugin", __version__
     config = spec.portable().as_config()
-    config |= {"frame_rate": FRAME_RATE, "unit": "mm", "speaker": speaker}
+    config |= {"frame_rate": FRAME_RATE, "unit": "mm", "speaker": speaker, "channels": channels}
     metadata = {key: json.dumps(config[key]) for key in _METADATA.split() if key in config}
     onnx.helper.set_model_props(exported, metadata)
     return exported

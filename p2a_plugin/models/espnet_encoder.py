@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.models.network import NamedAxes
 from p2a_plugin.models.sequence import SequenceNetwork
 from p2a_plugin.models.spec import ModelSpec
 
@@ -67,7 +68,7 @@ class ESPnetEncoder(SequenceNetwork):
                 states[row] = encoding[:length]
         return self.output(torch.cat([states[row] for row in range(len(steps))]))
 
-    def named_axes(self) -> dict[str, tuple[int, str]]:
+    def named_axes(self) -> NamedAxes:
         # A bidirectional RNN takes the inputs through a second matrix too.
         firsts = {self._first, f"{self._first}_reverse"} & self.state_dict().keys()
-        return super().named_axes() | dict.fromkeys(firsts, (1, "columns"))
+        return super().named_axes() | dict.fromkeys(firsts, (None, "columns"))

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from p2a_plugin.core.low_pass import low_pass
 from p2a_plugin.core.records import FRAME_RATE, Prediction
+from p2a_plugin.models.network import NamedAxes
 from p2a_plugin.models.sequence import SequenceNetwork
 
 
@@ -27,8 +28,8 @@ class LinearMap(SequenceNetwork):
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         return self.output(inputs)
 
-    def named_axes(self) -> dict[str, tuple[int, str]]:
-        return {}  # its one matrix would need both of its axes matched
+    def named_axes(self) -> NamedAxes:
+        return super().named_axes() | {"output.weight": ("channels", "columns")}
 
     def predict(
         self, inputs: Tensor, lengths: Sequence[int], variants: bool = False

@@ -13,6 +13,8 @@ from p2a_plugin.models.spec import ModelSpec
 if TYPE_CHECKING:
     from p2a_plugin.core.onnx_graph import Graph
 
+type NamedAxes = dict[str, tuple[str | None, ...]]
+
 
 class Network(torch.nn.Module, ABC):
     """A network maps inputs [steps, features] to normalised positions [frames, channels].
@@ -42,9 +44,10 @@ class Network(torch.nn.Module, ABC):
         """Return what validation data chose for each channel, by name."""
         return {}
 
-    def named_axes(self) -> dict[str, tuple[int, str]]:
-        """Return the weights that fine-tuning matches by name: an axis of "columns" or "channels".
+    def named_axes(self) -> NamedAxes:
+        """Return the weights that fine-tuning matches by name, and what their first axes run over.
 
+        That is "channels", "columns" (of the input), "label_columns", or None for any other axis.
         All other weights are copied whole, so without this both models need the same of each.
         """
         return {}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from p2a_plugin.core.records import Prediction
-from p2a_plugin.models.network import Network
+from p2a_plugin.models.network import NamedAxes, Network
 
 
 class SequenceNetwork(Network):
@@ -24,10 +24,10 @@ class SequenceNetwork(Network):
         Utterances lie end to end, and `steps` gives the number of steps in each.
         """
 
-    def named_axes(self) -> dict[str, tuple[int, str]]:
+    def named_axes(self) -> NamedAxes:
         if not isinstance(getattr(self, "output", None), torch.nn.Linear):
             return {}
-        return {"output.weight": (0, "channels"), "output.bias": (0, "channels")}
+        return {"output.weight": ("channels",), "output.bias": ("channels",)}
 
     def forward(self, inputs: Tensor, lengths: Sequence[int]) -> Tensor:
         """Return [frames, channels], by a cubic through the steps' positions."""

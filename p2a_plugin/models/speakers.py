@@ -42,7 +42,9 @@ class Speakers(Mouth):
     # The dB of the quietest, the median and the loudest training recording, for a model from audio.
     levels_db: list[float] = []
     # Hashes of the training utterances and of their sentences. Format 1 has none.
-    learnt: list[str] | None = None
+    learnt: list[str] = []
+    # This is False if the model, or one that it started from, kept no such hashes.
+    learnt_is_complete: bool = False
     # The corpus's further labels for silence.
     silence: list[str] = []
     # Each corpus's name, licence and citation, those of a pretrained model included.

@@ -18,6 +18,7 @@ from p2a_plugin.corpora.drift import DEFAULT_WIDTH
 from p2a_plugin.inputs import INPUTS
 from p2a_plugin.inputs.base import Input, Source
 from p2a_plugin.inputs.features import FeatureInput
+from p2a_plugin.inputs.label import LabelInput
 from p2a_plugin.models import MODELS
 
 if TYPE_CHECKING:
@@ -123,6 +124,13 @@ class ModelSpec:
     @cached_property
     def columns(self) -> list[str]:
         return [column for model_input in self.inputs for column in model_input.columns]
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns that stay the same throughout an utterance, such as its condition."""
+        return [
+            name for kind in self.inputs if isinstance(kind, LabelInput) for name in kind.columns
+        ]
 
     def rows(self, source: Source, frames: slice) -> np.ndarray:
         """Return the network's input, float32 [steps, columns]. A missing input gives zeros."""

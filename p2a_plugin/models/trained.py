@@ -66,6 +66,11 @@ class TrainedModel:
         targets = spec.targets.as_config() | {"ema_mean": mouth.mean, "ema_std": mouth.std}
         return replace(self, spec=replace(spec, targets=Targets.parse(targets, spec.source)))
 
+    def channels_of(self, speaker: str | None) -> list[str]:
+        """Return the channels that were recorded of a speaker, or all for the average mouth."""
+        mouth = self.speakers and self.speakers.mouth(speaker, self.spec.source)
+        return mouth.channels if isinstance(mouth, Speaker) else self.spec.channels
+
     def packed(self) -> Packed:
         assert self.speakers is not None
         torch.save(self.network.state_dict(prefix=PREFIX), weights := io.BytesIO())

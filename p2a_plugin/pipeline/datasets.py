@@ -65,8 +65,8 @@ class Datasets:
         speech = replace(self[name], utterances=utterances)
         if not channels:
             known = self.speakers(self.describing(speaker, name))[speaker]
-            recorded = _recorded(replace(speech, utterances=tuple(known)))
-            channels = [channel for channel in _recorded(speech) if channel in recorded]
+            recorded = speech.measured_channels([*map(trim_silence, known)])
+            channels = [name for name in speech.measured_channels(utterances) if name in recorded]
         return speech.select(channels)
 
     @property
@@ -96,7 +96,8 @@ class Datasets:
             raise NeedsStage(1, f"{folder} was prepared from {origin.root}, not from {asked}")
         for option in "speakers", "test_speakers", "tier":
             given, used = getattr(recipe, option), getattr(origin, option)
-            if given and (given != used if option == "tier" else set(given) != set(used.split())):
+            is_given = given is not None if option == "test_speakers" else bool(given)
+            if is_given and (given != used if option == "tier" else {*given} != {*used.split()}):
                 raise NeedsStage(1, f"{folder} was not prepared with this --{option}")
         corpora_exist = all(Path(corpus.corpus_dir).is_dir() for corpus in recipe.corpora or ())
         if recipe.corpora and recipe.corpora != origin.parts and corpora_exist:
@@ -108,11 +109,6 @@ class Datasets:
 
 def trimmed(data: DataFolder) -> list[Utterance]:
     return [trim_silence(utterance) for utterance in data.utterances]
-
-
-def _recorded(data: DataFolder) -> list[str]:
-    known = np.any([np.isfinite(utterance.ema).any(0) for utterance in trimmed(data)], 0)
-    return [channel for channel, has in zip(data.channels, known, strict=True) if has]
 
 
 def _without_unlabelled_speakers(data: DataFolder) -> DataFolder:

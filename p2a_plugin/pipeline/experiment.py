@@ -79,12 +79,13 @@ class Experiment:
 
     @cached_property
     def learnt_elsewhere(self) -> dict[str, Any]:
-        """The `credits` and `learnt` (None if unknown) of a downloaded or pretrained model."""
+        """What a downloaded or pretrained model has learnt from, under the keys of `Speakers`."""
         if self.recipe.download_model:
             return _learnt_by(self.recipe.download_model)
         if (file := self.folder / _PRETRAINED_ON).exists():
             return read_json(file)
-        return {"learnt": None} if read_yaml(self.folder / "config.yaml").get("pretrained") else {}
+        from_scratch = not read_yaml(self.folder / "config.yaml").get("pretrained")
+        return {"learnt": [], "learnt_is_complete": from_scratch, "credits": []}
 
     def predictions(self, name: str) -> StageOutput:
         folder, weights = self.folder / name, file_digest(self.recipe.weights)
@@ -218,7 +219,7 @@ class Experiment:
 
 def _learnt_by(packed: Path) -> dict[str, Any]:
     speakers = Speakers.from_json(Packed.read(packed).speaker, packed)
-    return {"learnt": speakers.learnt, "credits": speakers.credits}
+    return speakers.model_dump(include={"learnt", "learnt_is_complete", "credits"})
 
 
 def _free_name(stem: Path) -> Path:

@@ -35,13 +35,14 @@ def fit_speakers(experiment: Experiment, normaliser: Normaliser) -> Speakers:
     else:
         (speaker,) = speakers.values()
         anatomy, durations = speaker.anatomy, speaker.durations
-    credits = [*map(asdict, origin.credits if origin else ()), *before.get("credits", ())]
+    credits = [*map(asdict, origin.credits if origin else ()), *before["credits"]]
     return Speakers(
         anatomy=anatomy,
         durations=durations,
         speakers=speakers,
         levels_db=levels_db(data),
-        learnt=sorted(utterance_keys(train) | set(before.get("learnt") or ())),
+        learnt=sorted(utterance_keys(train) | set(before["learnt"])),
+        learnt_is_complete=before["learnt_is_complete"],
         silence=origin.silence.split() if origin else [],
         credits=list({credit["name"]: credit for credit in credits}.values()),
     )

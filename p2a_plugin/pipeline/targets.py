@@ -63,7 +63,8 @@ class Targets:
             speakers = map(speaker_name, data.utterances)
             scales = [self.scale(speaker, data.path.name) for speaker in speakers]
             # Rounded, since the last bits of a sum differ between processors.
-            parts += [np.round([scale.mean, scale.std], 3) for scale in (self.average(), *scales)]
+            values = [(scale.mean, scale.std) for scale in (self.average(), *scales)]
+            parts.append(np.nan_to_num(values).round(3) + 0)
         content = b"".join(part.tobytes() for part in parts)
         return data.digest + (hashlib.sha256(content).hexdigest() if parts else "")
 

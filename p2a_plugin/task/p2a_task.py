@@ -73,7 +73,11 @@ class P2ATask(AbsTask):
         config = super().get_default_config()
         model = pkgutil.resolve_name(MODELS.get(config["model"], MODELS["brnn"]))
         given = config["model_conf"] if config["model"] in MODELS else {}
-        defaults = {k: v for k, v in get_default_kwargs(model).items() if k != "one_hot"}
+        defaults = {
+            k: v
+            for k, v in get_default_kwargs(model).items()
+            if k not in ("one_hot", "label_columns")
+        }
         return config | {"model_conf": defaults | {"stride": 1} | given}
 
     @classmethod

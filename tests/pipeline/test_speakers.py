@@ -194,3 +194,15 @@ def test_systems_that_were_scored_on_other_utterances_are_not_compared():
     assert against_best(everyone, labelled) == "not comparable: other utterances"
     worse = System("worse", {}, [], labelled.errors + 1, None, None, labelled.speakers)
     assert against_best(worse, labelled) == "+1.000 (+1.000 to +1.000)"
+
+
+def test_tuning_matches_conditions_and_channels_by_name(pooled, workspace):
+    write_speakers(workspace, True)
+    conditions = workspace.corpus / "conditions.txt"
+    conditions.write_text(conditions.read_text().replace("calm", "weary"))
+    settings = {"pretrained": str(pooled.packed), "optim_conf": {"lr": 1e-12}, "max_epoch": 1}
+    workspace.configure(inputs=["phones", "condition"], **settings)
+    workspace.run(1, 9, "--speakers", "ben")
+    old, new = (Articulator.from_pretrained(n.packed).model.network for n in (pooled, workspace))
+    assert old.posture[1, :2].abs().sum() > 0.01
+    np.testing.assert_allclose(new.posture.data, [old.posture.data[1, :2], [0, 0]], atol=1e-6)

@@ -15,7 +15,7 @@ from p2a_plugin.inputs.phones import Phones
 from p2a_plugin.models.brnn.kernels.cells import CELLS, Cell
 from p2a_plugin.models.brnn.kernels.linear import FrameLinear
 from p2a_plugin.models.brnn.kernels.recurrence import recur
-from p2a_plugin.models.network import check_count
+from p2a_plugin.models.network import NamedAxes, check_count
 from p2a_plugin.models.sequence import SequenceNetwork
 from p2a_plugin.models.spec import ModelSpec
 
@@ -89,7 +89,8 @@ class BRNN(SequenceNetwork):
     """`layers` bidirectional layers of `units` a direction, each merged, then a linear output.
 
     With `front_units`, a feed-forward layer of that width comes first. `one_hot` says that the
-    input is nothing but each frame's phone.
+    input is nothing but each frame's phone. The inputs in `label_columns`, such as a condition,
+    also shift the output directly, since much of their effect is a steady posture.
     """
 
     def __init__(
@@ -104,6 +105,7 @@ class BRNN(SequenceNetwork):
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         one_hot: bool = False,
+        label_columns: Sequence[int] = (),
     ) -> None:
         super().__init__()
         for key, name, choices in ("cell", cell, CELLS), ("merge", merge, MERGES):
@@ -129,17 +131,24 @@ class BRNN(SequenceNetwork):
             BidirectionalLayer(CELLS[cell], projection, units) for projection in projections
         )
         self.output = FrameLinear(merged, num_channels)
+        self.label_columns = list(label_columns)
+        if label_columns:
+            self.posture = nn.Parameter(torch.zeros(len(label_columns), num_channels))
 
     @classmethod
     def build(cls, spec: ModelSpec, **more: Any) -> Self:
         phones = spec.input(Phones)
         is_alone = phones is not None and len(spec.columns) == len(phones.token_list) - 1
-        return super().build(spec, one_hot=is_alone and spec.stride == 1)
+        labels = [spec.columns.index(column) for column in spec.label_columns]
+        return super().build(spec, one_hot=is_alone and spec.stride == 1, label_columns=labels)
 
-    def named_axes(self) -> dict[str, tuple[int, str]]:
+    def named_axes(self) -> NamedAxes:
         first = "front" if self.front else "layers.0.projection"
-        axis = 0 if isinstance(self.get_submodule(first), OneHotLinear) else 1
-        return super().named_axes() | {f"{first}.weight": (axis, "columns")}
+        is_table = isinstance(self.get_submodule(first), OneHotLinear)
+        return super().named_axes() | {
+            f"{first}.weight": ("columns",) if is_table else (None, "columns"),
+            "posture": ("label_columns", "channels"),
+        }
 
     def to_onnx(self, graph: "Graph", inputs: str) -> str:
         hidden = graph("Gelu", _onnx_linear(graph, self.front, inputs)) if self.front else inputs
@@ -151,7 +160,11 @@ class BRNN(SequenceNetwork):
             else:
                 reduce = "ReduceSum" if self.merge == "sum" else "ReduceProd"
                 hidden = graph(reduce, states, [1, 2], keepdims=0)
-        return _onnx_linear(graph, self.output, hidden)
+        positions = _onnx_linear(graph, self.output, hidden)
+        if not self.label_columns:
+            return positions
+        labels = graph("Gather", inputs, self.label_columns, axis=1)
+        return graph("Gemm", labels, self.posture.detach().numpy(), positions)
 
     def at_steps(self, inputs: Tensor, steps: Sequence[int]) -> Tensor:
         hidden = self._dropped(inputs, self.input_dropout)
@@ -159,7 +172,9 @@ class BRNN(SequenceNetwork):
             hidden = self._dropped(nn.functional.gelu(self.front(hidden)), self.dropout)
         for layer in self.layers:
             hidden = self._dropped(MERGES[self.merge](layer(hidden, steps)), self.dropout)
-        return self.output(hidden)
+        if not self.label_columns:
+            return self.output(hidden)
+        return self.output(hidden) + inputs[:, self.label_columns] @ self.posture
 
     def _dropped(self, values: Tensor, rate: float) -> Tensor:
         if not (self.training and rate):

@@ -71,9 +71,9 @@ def _score(experiment: Experiment, name: str, weights: str) -> SetScores:
     predicted = read_predictions(output.folder, sets[name], model["std"], model["variants"])
     unscored = speakers_predictions(data, name, predicted, model)
     speakers = [with_scores(data, result) for result in unscored]
-    learnt = experiment.learnt_elsewhere.get("learnt", [])
+    before = experiment.learnt_elsewhere
     training = [] if data.recipe.download_model else [sets.train]
-    overlap = asdict(count_overlap(training, sets[name], learnt or ()))
+    overlap = asdict(count_overlap(training, sets[name], before["learnt"]))
     scores = mean_scores([result.scores for result in speakers]) | {
         "speakers": {result.speaker: result.scores for result in speakers},
         "model": model["model"],
@@ -82,7 +82,7 @@ def _score(experiment: Experiment, name: str, weights: str) -> SetScores:
         "unseen_phones": model["unseen_phones"],
         "choices": model["choices"],
         "drift_normalisation": data.targets.drift is not None,
-        "shared_with_training": overlap | {"complete": learnt is not None},
+        "shared_with_training": overlap | {"complete": before["learnt_is_complete"]},
     }
     return SetScores(name, scores, speakers)
 
@@ -97,7 +97,7 @@ def _training_notes(experiment: Experiment) -> Iterator[str]:
             f"neighbouring training utterances (width {data.spec.targets.drift_width:g}), which "
             "the packed model does not."
         )
-    if experiment.learnt_elsewhere.get("learnt", []) is None:
+    if not experiment.learnt_elsewhere["learnt_is_complete"]:
         yield "The packed model has no record of what it learnt, which may include these sets."
     if experiment.recipe.download_model:
         yield "The model was trained elsewhere."
@@ -130,6 +130,9 @@ def _set_notes(experiment: Experiment, result: SetScores) -> Iterator[str]:
             f"speaker's mean and standard deviation in the set {source}, and the baseline is that "
             f"mean.{caveat if source == name else ''}"
         )
+    known = (speaker for speaker in speakers.keys() - scaled_by if name != data.recipe.train_set)
+    if alone := sorted(speaker for speaker in known if data.sets.describing(speaker, name) == name):
+        yield f"{name}: the baselines of {first_few(alone)} come from this set, so are too good."
     for place in scores["closures"]:
         stops = {key: part["closures"].get(place, {}) for key, part in speakers.items()}
         if loose := [speaker for speaker in stops if stops[speaker].get("frames_closed", 0) > 0.5]:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,7 @@ from p2a_plugin.corpora.preparation import START_TABLE
 from p2a_plugin.corpora.sentences import sentence_keys
 from p2a_plugin.formats.data_folder import LSF_TABLE, DataFolder
 from p2a_plugin.formats.kaldi import read_locations, read_optional_table, write_table
+from p2a_plugin.formats.palates import read_palates, write_palates
 from p2a_plugin.formats.simulated import MARK
 from p2a_plugin.pipeline.datasets import Datasets
 
@@ -28,10 +29,21 @@ log = logging.getLogger(__name__)
 _VALID_SHARE = 0.15
 
 
-def sentences(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
-    """Group the readings by sentence, in an order that is shuffled alike on every machine."""
+def sentences(
+    utterances: Sequence[Utterance], given: Mapping[str, str] | None = None
+) -> list[list[Utterance]]:
+    """Group the readings by sentence, in an order that is shuffled alike on every machine.
+
+    `given` holds the sentences that the corpus names, by id.
+    """
     groups = defaultdict(list)
-    keys = sentence_keys([reading(utterance) or content_key(utterance) for utterance in utterances])
+    named = given or {}
+    keys = sentence_keys(
+        [
+            named.get(utterance.name) or reading(utterance) or content_key(utterance)
+            for utterance in utterances
+        ]
+    )
     for utterance, key in zip(utterances, keys, strict=True):
         groups[key].append(utterance)
     return sorted(
@@ -42,9 +54,11 @@ def sentences(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
 def write_folds(sets: Datasets, folders: Sequence[Path]) -> None:
     """Write in each folder its fold as the set `test`, and the rest as `valid` and `train`."""
     pool = sets.train, sets.valid
-    if any(data.unlabelled for data in pool):
+    named = read_optional_table(pool[0].path / SENTENCE_TABLE)
+    named |= read_optional_table(pool[1].path / SENTENCE_TABLE)
+    if any(not named.get(name) for data in pool for name in data.unlabelled):
         log.warning("Without labels, readings of one sentence may fall into different folds.")
-    groups, count = sentences([*sets.train.utterances, *sets.valid.utterances]), len(folders)
+    groups, count = sentences([*sets.train.utterances, *sets.valid.utterances], named), len(folders)
     if len(groups) < max(count, 4):
         raise UserError(f"{len(groups)} different sentences are too few for {count} folds.")
     for number, folder in enumerate(folders):
@@ -87,6 +101,7 @@ def _write(data: DataFolder, pool: Sequence[DataFolder]) -> None:
         write_text(data.path / MARK, "A fold of a simulated corpus.\n")
     else:
         remove(data.path / MARK)
+    write_palates(data.path, read_palates(pool[0].path))
     names = [utterance.name for utterance in data.utterances]
     for file in SENTENCE_TABLE, START_TABLE, LSF_TABLE:
         read, table = read_locations if file == LSF_TABLE else read_optional_table, dict[str, str]()
