@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Articulator, Trajectories
     from p2a_plugin.models.sequence import SequenceNetwork
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Articulator", "SequenceNetwork", "Trajectories", "UserError"]
 _MODULES = {
     "Articulator": "inference.articulator",
