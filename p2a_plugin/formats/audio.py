@@ -1,4 +1,4 @@
-"""Audio files (WAV, FLAC, NIST SPHERE) as one channel at one rate."""
+"""Audio files (WAV, FLAC, NIST SPHERE, compressed audio and videos) as one channel at one rate."""
 
 import hashlib
 import io
@@ -14,6 +14,8 @@ import numpy as np
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import replacing
 from p2a_plugin.core.records import FRAME_RATE, LONGEST_UTTERANCE, Seconds
+from p2a_plugin.formats.compressed import COMPRESSED_SUFFIXES, is_compressed
+from p2a_plugin.formats.decoded_cache import open_decoded
 
 # The audio libraries load on use, since predicting from phones is over before they would be.
 if TYPE_CHECKING:
@@ -21,10 +23,11 @@ if TYPE_CHECKING:
 
 _LONGEST_PADDING: Seconds = 0.1
 SAMPLE_RATE = 16_000
-AUDIO_SUFFIXES = ".wav", ".flac", ".sph"
+AUDIO_SUFFIXES = ".wav", ".flac", ".sph", *COMPRESSED_SUFFIXES
+_LOSSLESS_MARKS = b"RIFF", b"RIFX", b"RF64", b"fLaC", b"NIST"
 # Two microphones on one voice agree better than this. A laryngograph or a sync pulse does not.
 _SAME_SOUND = 0.9
-_BLOCK_SECONDS, _MOST_CHANNELS = 60, 64
+_BLOCK_SECONDS, MOST_CHANNELS = 60, 64
 # Kaldi lets a segment end this long after its recording.
 _LONGEST_OVERSHOOT: Seconds = 0.5
 # A program that writes to a pipe cannot know the length, and declares about the largest there is.
@@ -42,7 +45,7 @@ class Samples:
         """Hold [samples] or [samples, channels] exactly, as floats within ±1 or as integers."""
         from scipy.io import wavfile
 
-        fits = samples.ndim == 1 or samples.ndim == 2 and samples.shape[1] <= _MOST_CHANNELS
+        fits = samples.ndim == 1 or samples.ndim == 2 and samples.shape[1] <= MOST_CHANNELS
         if not (fits and 0 < rate < 10**6) or samples.dtype.char not in "Bhifd":
             shape = f"{samples.dtype} {list(samples.shape)} at {rate} Hz"
             raise UserError(
@@ -69,7 +72,7 @@ class Excerpt:
     end: Seconds | None = None
 
     def open(self, mode: str) -> io.BytesIO:
-        with _decoded(self.path) as file:
+        with open_audio(self.path) as file:
             rate, length = file.samplerate, file.frames / file.samplerate
             end = length if self.end is None else self.end
             if not 0 <= self.start < min(end, length) or end > length + _LONGEST_OVERSHOOT:
@@ -139,17 +142,21 @@ def write_audio(path: Path, samples: np.ndarray, rate: int, source: Path) -> Non
 @contextmanager
 def _opened(audio: Audio) -> Iterator["soundfile.SoundFile"]:
     """Open the audio of one utterance."""
-    with _decoded(audio) as file:
+    with open_audio(audio) as file:
         if file.frames > LONGEST_UTTERANCE * file.samplerate:
             raise UserError(f"{audio}: longer than {LONGEST_UTTERANCE:g} seconds.")
         yield file
 
 
 @contextmanager
-def _decoded(audio: Audio) -> Iterator["soundfile.SoundFile"]:
+def open_audio(audio: Audio) -> Iterator["soundfile.SoundFile"]:
     """Open audio of any length, and refuse it if it is empty or cut short."""
     import soundfile
 
+    if isinstance(audio, Path) and is_compressed(audio) and not _is_misnamed(audio):
+        with open_decoded(audio, SAMPLE_RATE) as file:
+            yield file
+        return
     try:
         with audio.open("rb") as stream:
             declared_share = _declared_share(stream)
@@ -159,6 +166,12 @@ def _decoded(audio: Audio) -> Iterator["soundfile.SoundFile"]:
                 yield file
     except soundfile.LibsndfileError as error:
         raise UserError(f"{audio}: cannot be read as audio: {error.error_string}") from None
+
+
+def _is_misnamed(path: Path) -> bool:
+    """Return whether the content is WAV, FLAC or SPHERE, whatever the suffix says."""
+    with path.open("rb") as stream:
+        return stream.read(4) in _LOSSLESS_MARKS
 
 
 def _check_whole(file: "soundfile.SoundFile", declared_share: float, audio: Audio) -> None:
