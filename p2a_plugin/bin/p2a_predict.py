@@ -12,6 +12,7 @@ from p2a_plugin.core.errors import UserError, describe
 from p2a_plugin.core.progress import progress
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
 from p2a_plugin.inference.input_files import Input, find_inputs
+from p2a_plugin.inference.unused_files import unused_notes
 
 if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Trajectories
@@ -24,7 +25,8 @@ def get_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("p2a predict", description=__doc__)
     add = parser.add_argument
     add_model_options(parser)
-    add("inputs", nargs="+", type=Path, metavar="input", help="labels, audio, a folder or an scp")
+    kinds = "labels, audio, a video, a folder or an scp"
+    add("inputs", nargs="+", type=Path, metavar="input", help=kinds)
     add_output_options(parser)
     add("--tier", help="the TextGrid tier that holds the phones")
     add("--channel", type=int, help="of the audio, counted from 1")
@@ -36,6 +38,8 @@ def get_parser() -> argparse.ArgumentParser:
 def main(cmd: Sequence[str] | None = None) -> None:
     args = get_parser().parse_args(cmd)
     inputs, faults = find_inputs(args.inputs)
+    for note in unused_notes(args.inputs, inputs, args.out):
+        print(note, file=sys.stderr)
     if not inputs:
         raise UserError("\n".join(faults))
     from p2a_plugin.inference.articulator import Articulator

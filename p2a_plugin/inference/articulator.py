@@ -9,10 +9,11 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import FRAME_RATE, Segment, TimedPhones
+from p2a_plugin.inference.given_audio import Array, GivenAudio, unpadded
 from p2a_plugin.inference.predict import predict
 from p2a_plugin.inference.pronounce import pronounce
 from p2a_plugin.inference.text_timing import time_phones
-from p2a_plugin.inference.user_input import GivenAudio, GivenPhones, Reader, is_one
+from p2a_plugin.inference.user_input import GivenPhones, Reader, is_one
 from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.condition import Condition
 from p2a_plugin.inputs.phones import Phones
@@ -102,9 +103,10 @@ class Articulator:
 
     def __call__(
         self,
-        phones: GivenPhones | Sequence[GivenPhones | None] | None = None,
+        phones: GivenPhones | GivenAudio | Sequence[GivenPhones | GivenAudio | None] | None = None,
         audio: GivenAudio | Sequence[GivenAudio | None] | None = None,
         *,
+        lengths: Array | Sequence[int] | None = None,
         tier: str | None = None,
         channel: int | None = None,
         unknown_phones: str = "error",
@@ -114,8 +116,12 @@ class Articulator:
         """Predict `Trajectories` for one utterance, or a list of them for lists of inputs.
 
         Args:
-            phones: a label file, or (start, end, phone) triples in seconds.
-            audio: an audio file, or (samples, rate).
+            phones: a label file, or (start, end, phone) triples in seconds. Audio that comes
+                without phones may also be given here.
+            audio: an audio or video file, (samples, rate), or a dict of `array` and
+                `sampling_rate`. Samples are [samples], [channels, samples] or [samples, channels].
+            lengths: each utterance's number of samples, if the audio is a padded batch of
+                [utterances, samples] or [utterances, channels, samples].
             tier: of a TextGrid.
             channel: of the audio, counted from 1.
             unknown_phones: "average" predicts a phone that the model has not learnt.
@@ -124,6 +130,9 @@ class Articulator:
         """
         reader = self.reader(tier, channel, unknown_phones, speaker=speaker, **labels)
         given: list[Any] = [phones, audio]
+        if lengths is not None:
+            place = 0 if audio is None else 1
+            given[place] = unpadded(given[place], lengths)
         if all(part is None or is_one(part) for part in given):
             return self.predict([reader.source(*given)], speaker)[0]
         counts = {-1 if is_one(part) else len(part) for part in given if part is not None}

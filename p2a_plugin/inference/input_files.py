@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_lines
+from p2a_plugin.core.ownership import is_ours
 from p2a_plugin.corpora.listing import LABEL_SUFFIXES, by_id, utterance_id, with_ctm_ids
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
+from p2a_plugin.formats.compressed import is_compressed
 from p2a_plugin.formats.labels import is_transcript
 
 _LABELS = tuple(suffix for group in LABEL_SUFFIXES for suffix in group)
-_KINDS = "TextGrid, lab, CTM, WAV, FLAC or SPHERE"
+_KINDS = f"TextGrid, lab, CTM or audio ({' '.join(AUDIO_SUFFIXES)})"
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,12 @@ class Input:
     audio: Path | None = None
 
     def beside(self, *suffixes: str) -> Path | None:
-        """Return a file of the same name next to this utterance's own, but no transcript."""
+        """Return a file of the same name beside this utterance's, but no transcript or film."""
         stems = (path.parent / path.stem for path in (self.labels, self.audio) if path)
         spellings = [form for usual in suffixes for form in (usual, usual.upper(), usual.lower())]
         files = (Path(f"{stem}{suffix}") for stem in stems for suffix in spellings)
-        return next((file for file in files if file.is_file() and not is_transcript(file)), None)
+        usable = (file for file in files if file.is_file() and not _is_our_film(file))
+        return next((file for file in usable if not is_transcript(file)), None)
 
 
 def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], list[str]]:
@@ -56,13 +59,18 @@ def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], list[str]]:
     return inputs, faults
 
 
+def _is_our_film(path: Path) -> bool:
+    """Return whether p2a wrote this as an animation, whose sound may be slowed down or absent."""
+    return is_compressed(path) and is_ours(path)
+
+
 def _named_files(path: Path) -> Iterator[tuple[str, Path]]:
     if not path.exists():
         raise UserError(f"{path}: no such file or folder.")
     if path.suffix.lower() == ".scp":
         yield from _listed(path)
         return
-    files = list(path.iterdir()) if path.is_dir() else [path]
+    files = list(filterfalse(_is_our_film, path.iterdir())) if path.is_dir() else [path]
     kinds = [found for suffixes in LABEL_SUFFIXES if (found := by_id(files, *suffixes))]
     timed = (kind for kind in kinds if not all(map(is_transcript, chain(*kind.values()))))
     labels = with_ctm_ids(next(chain(timed, kinds), {}))
@@ -70,8 +78,8 @@ def _named_files(path: Path) -> Iterator[tuple[str, Path]]:
     if not labels and not audio:
         raise UserError(f"{path}: expected {_KINDS} files, a folder of them, or an scp.")
     yield from ((name, file) for name in labels for file in labels[name])
-    # Audio is often kept in two formats, and either will do.
-    yield from ((name, copies[0]) for name, copies in audio.items())
+    # Audio is often kept in two formats, and any lossless one will do.
+    yield from ((name, min(copies, key=is_compressed)) for name, copies in audio.items())
 
 
 def _listed(scp: Path) -> Iterator[tuple[str, Path]]:

@@ -20,9 +20,10 @@ from p2a_plugin.core.records import (
     Segment,
     TimedPhones,
 )
-from p2a_plugin.formats.audio import AUDIO_SUFFIXES, Audio, Samples
+from p2a_plugin.formats.audio import Audio
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.labels import checked_segments
+from p2a_plugin.inference.given_audio import GivenAudio, as_audio, is_audio
 from p2a_plugin.inputs.base import Source
 from p2a_plugin.inputs.corpus_lsf import CorpusLSF
 from p2a_plugin.inputs.frontends.loudness import find_speech
@@ -33,7 +34,6 @@ from p2a_plugin.models.trained import TrainedModel
 from p2a_plugin.phonetics.timed_phones import is_silence, phone_set, to_frames
 
 type GivenPhones = str | Path | Sequence[Segment | tuple[Seconds, Seconds, str]]
-type GivenAudio = str | Path | tuple[np.ndarray, int]
 
 # Phones that typically last longer are timed in frames or milliseconds.
 _LONGEST_TYPICAL_PHONE: Seconds = 2.0
@@ -68,19 +68,24 @@ class Reader:
             elif name != "speaker":
                 raise UserError(f"{self.model_name} takes no {name}.")
 
-    def source(
-        self, phones: GivenPhones | None, audio: GivenAudio | None, name: str | None = None
-    ) -> Source:
-        """Return one utterance's checked input. `name` picks it from a CTM file of several."""
+    def source(self, phones: Any, audio: GivenAudio | None, name: str | None = None) -> Source:
+        """Return one utterance's checked input. `name` picks it from a CTM file of several.
+
+        Audio that comes alone may stand in the place of the phones.
+        """
+        if is_audio(phones):
+            if audio is not None:
+                raise UserError("Audio was given twice. With audio=, the first input is phones.")
+            phones, audio = None, phones
         spec, speech = self.model.spec, self.model.spec.input(Speech)
         if spec.input(CorpusLSF):
             raise UserError(f"{self.model_name} takes the LSFs of mngu0's own package, not audio.")
         if spec.reads("audio") and audio is not None:
-            return self._with_audio(speech, _audio(audio), phones, name)
+            return self._with_audio(speech, as_audio(audio), phones, name)
         if phones is not None and spec.reads("labels"):
             return Source(self._labels(phones, name, 0), entries=self.labels)
         needs = ["timed phones (TextGrid, lab or CTM)"] if spec.reads("labels") else []
-        needs += ["audio (WAV, FLAC or SPHERE)"] if spec.reads("audio") else []
+        needs += ["audio"] if spec.reads("audio") else []
         where = next((f"{file}: " for file in (phones, audio) if isinstance(file, str | Path)), "")
         raise UserError(f"{where}{self.model_name} needs {' or '.join(needs)}.")
 
@@ -132,8 +137,6 @@ class Reader:
 
 def _segments(phones: GivenPhones, tier: str | None, name: str | None) -> list[Segment]:
     if isinstance(phones, str | os.PathLike):
-        if Path(phones).suffix.lower() in AUDIO_SUFFIXES:
-            raise UserError(f"{phones}: audio is given as audio=, not as phones.")
         return read_label_file(Path(phones), tier, name)
     try:
         rows = (astuple(row) if isinstance(row, Segment) else row for row in phones)
@@ -141,12 +144,3 @@ def _segments(phones: GivenPhones, tier: str | None, name: str | None) -> list[S
     except (TypeError, ValueError):
         raise UserError("Phones are a label file, or (start, end, phone) in seconds.") from None
     return checked_segments(segments, "the phones")
-
-
-def _audio(audio: GivenAudio) -> Audio:
-    match audio:
-        case str() | os.PathLike():
-            return Path(audio)
-        case [samples, Real() as rate]:
-            return Samples.of(np.asarray(samples), int(rate))
-    raise UserError("Audio is a file, or a pair of samples and their rate.")

@@ -100,7 +100,8 @@ def test_a_pause_that_training_never_had_is_bridged(finished):
     ("given", "message"),
     [
         ({"audio": "a.wav"}, "a.wav: .* needs timed phones"),
-        ({"phones": "a.wav"}, "given as audio="),
+        ({"phones": "a.wav"}, "a.wav: .* needs timed phones"),
+        ({"phones": "a.wav", "audio": "b.wav"}, "given twice"),
         ({"phones": [(0, 0.1, "zz")]}, "has not learnt zz. Its phones are: .* a i pʰ s"),
         ({"phones": [(0, 80, "a"), (80, 150, "i")]}, "Use seconds"),
         ({"phones": [(0, 0.1, "a"), (8000, 8000.1, "i")]}, "longer than 7200"),
