@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from p2a_plugin.core.errors import UserError
+from p2a_plugin.core.ownership import is_ours
 from p2a_plugin.core.records import LONGEST_UTTERANCE, Seconds
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ _OGG_HEADER_BYTES, _LARGEST_OGG_PAGE = 27, 65_307
 def is_compressed(path: Path) -> bool:
     """Return whether the suffix is that of compressed audio or of a video."""
     return path.suffix.lower() in COMPRESSED_SUFFIXES
+
+
+def is_our_film(path: Path) -> bool:
+    """Return whether p2a wrote this as an animation, whose sound may be slowed down or absent."""
+    return is_compressed(path) and is_ours(path)
 
 
 def decode(path: Path, rate: int) -> Iterator[np.ndarray]:

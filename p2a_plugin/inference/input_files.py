@@ -8,10 +8,9 @@ from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import read_lines
-from p2a_plugin.core.ownership import is_ours
 from p2a_plugin.corpora.listing import LABEL_SUFFIXES, by_id, utterance_id, with_ctm_ids
 from p2a_plugin.formats.audio import AUDIO_SUFFIXES
-from p2a_plugin.formats.compressed import is_compressed
+from p2a_plugin.formats.compressed import is_compressed, is_our_film
 from p2a_plugin.formats.labels import is_transcript
 
 _LABELS = tuple(suffix for group in LABEL_SUFFIXES for suffix in group)
@@ -29,7 +28,7 @@ class Input:
         stems = (path.parent / path.stem for path in (self.labels, self.audio) if path)
         spellings = [form for usual in suffixes for form in (usual, usual.upper(), usual.lower())]
         files = (Path(f"{stem}{suffix}") for stem in stems for suffix in spellings)
-        usable = (file for file in files if file.is_file() and not _is_our_film(file))
+        usable = (file for file in files if file.is_file() and not is_our_film(file))
         return next((file for file in usable if not is_transcript(file)), None)
 
 
@@ -59,18 +58,13 @@ def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], list[str]]:
     return inputs, faults
 
 
-def _is_our_film(path: Path) -> bool:
-    """Return whether p2a wrote this as an animation, whose sound may be slowed down or absent."""
-    return is_compressed(path) and is_ours(path)
-
-
 def _named_files(path: Path) -> Iterator[tuple[str, Path]]:
     if not path.exists():
         raise UserError(f"{path}: no such file or folder.")
     if path.suffix.lower() == ".scp":
         yield from _listed(path)
         return
-    files = list(filterfalse(_is_our_film, path.iterdir())) if path.is_dir() else [path]
+    files = list(filterfalse(is_our_film, path.iterdir())) if path.is_dir() else [path]
     kinds = [found for suffixes in LABEL_SUFFIXES if (found := by_id(files, *suffixes))]
     timed = (kind for kind in kinds if not all(map(is_transcript, chain(*kind.values()))))
     labels = with_ctm_ids(next(chain(timed, kinds), {}))
