@@ -7,7 +7,7 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.records import Seconds, Segment, Track
-from p2a_plugin.formats.audio import audio_seconds, write_audio
+from p2a_plugin.formats.audio import audio_seconds, open_audio, write_audio
 
 # Positions that start later than this are never padded back to 0 s.
 _LONGEST_PADDING: Seconds = 1.0
@@ -52,14 +52,9 @@ def on_own_clock(
 
 
 def _cut(audio: Path, start: Seconds, length: Seconds, excerpt: Path) -> Path:
-    import soundfile
-
-    try:
-        with audio.open("rb") as stream, soundfile.SoundFile(stream) as file:
-            rate = file.samplerate
-            file.seek(round(start * rate))
-            samples: np.ndarray = file.read(round(length * rate) + 1, "float32")
-    except soundfile.LibsndfileError as error:
-        raise UserError(f"{audio}: cannot be read as audio: {error.error_string}") from None
+    with open_audio(audio) as file:
+        rate = file.samplerate
+        file.seek(round(start * rate))
+        samples: np.ndarray = file.read(round(length * rate) + 1, "float32")
     write_audio(excerpt, samples, rate, audio)
     return excerpt

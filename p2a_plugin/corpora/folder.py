@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache, partial
+from itertools import filterfalse
 from pathlib import Path
 
 from p2a_plugin.core.errors import UserError
@@ -20,6 +21,7 @@ from p2a_plugin.corpora.description import FILE_NAME, Description
 from p2a_plugin.corpora.id_tables import read_id_table
 from p2a_plugin.corpora.listing import by_id, utterance_id
 from p2a_plugin.corpora.sensors import SensorReader
+from p2a_plugin.formats.compressed import is_our_film
 from p2a_plugin.formats.label_files import read_label_file
 from p2a_plugin.formats.matlab import read_mview
 from p2a_plugin.formats.simulated import is_marked
@@ -45,6 +47,8 @@ def find(options: CorpusOptions) -> Corpus:
     ema = kind(described.files.ema, listing.EMA_SUFFIXES)
     labels = listing.with_ctm_ids(kind(described.files.labels, listing.LABEL_SUFFIXES))
     audio = kind(described.files.audio, listing.AUDIO_SUFFIXES)
+    # An animation that p2a wrote beside a recording may be slowed down.
+    audio = {name: list(filterfalse(is_our_film, paths)) for name, paths in audio.items()}
     if not ema:
         raise UserError(
             f"{root}: no EMA files (.csv, .ema, .pos, .tsv, .mat or .npy). If they are in "

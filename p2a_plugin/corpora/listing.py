@@ -14,6 +14,7 @@ from p2a_plugin.core.errors import UserError, first_few
 from p2a_plugin.core.files import read_lines
 from p2a_plugin.corpora.corpus import CorpusOptions, Problem, Recording
 from p2a_plugin.formats import audio
+from p2a_plugin.formats.compressed import is_compressed
 from p2a_plugin.formats.ctm import read_ctm
 
 type Files = Mapping[str, list[Path]]
@@ -188,8 +189,8 @@ def match(
                 if kind in ("ema", "lsf"):
                     problems.append((name, f"{root}: no {title} file for {name}."))
                 continue
-            paths[kind], *copies = files[name]
-            # Audio is often kept in two formats or at two rates, and either will do.
+            paths[kind], *copies = sorted(files[name], key=is_compressed)
+            # Audio is often kept in two formats or at two rates, and any lossless one will do.
             if kind != "audio" and not all(
                 filecmp.cmp(paths[kind], copy, False) for copy in copies
             ):
