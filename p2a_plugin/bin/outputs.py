@@ -11,7 +11,7 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import write_text
-from p2a_plugin.core.ownership import is_ours, remove, require_replaceable
+from p2a_plugin.core.ownership import is_ours, purpose_of, remove, require_replaceable
 from p2a_plugin.formats.simulated import MARK, is_marked
 from p2a_plugin.formats.writers import WRITERS
 
@@ -49,8 +49,10 @@ class Outputs:
     written: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        """Refuse to mix simulated with real trajectories, since one mark covers the folder."""
+        """Refuse a recipe's folder, and a mix of simulated and real trajectories under one mark."""
         out = self.args.out
+        if purpose := purpose_of(out):
+            raise UserError(f"{out} belongs to a recipe, and holds {purpose}. Give another --out.")
         unmarked = self.model.simulated and not is_marked(out)
         if unmarked and (other := next(filter(_is_trajectory, out.glob("[!.]*")), None)):
             raise UserError(f"{other} is not simulated, and this model is. Give another --out.")

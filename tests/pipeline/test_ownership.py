@@ -115,3 +115,12 @@ def test_the_commands_keep_what_users_made_or_edited(workspace, finished, p2a, t
     assert p2a(*say)[0] == 0
     (grid := tmp_path / "said/hello.TextGrid").write_text("edited")
     assert p2a(*say)[0] == 1 and grid.read_text() == "edited"
+
+
+@pytest.mark.parametrize("folder", ["data/test", "dump/train", "exp/tiny/test"])
+def test_predictions_do_not_replace_a_recipes_positions(finished, p2a, tmp_path, folder):
+    out = shutil.copytree(finished.root / folder, tmp_path / "out")
+    before, labels = contents(out), finished.corpus / "u15.TextGrid"
+    status, _, said = p2a("predict", finished.packed, labels, "--out", out, "--format", "ark")
+    assert status == 1 and "belongs to a recipe" in said
+    assert contents(out) == before
