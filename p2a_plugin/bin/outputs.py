@@ -11,7 +11,7 @@ import numpy as np
 
 from p2a_plugin.core.errors import UserError
 from p2a_plugin.core.files import write_text
-from p2a_plugin.core.ownership import is_ours, purpose_of, remove, require_replaceable
+from p2a_plugin.core.ownership import has_record, is_ours, purpose_of, remove, require_replaceable
 from p2a_plugin.formats.simulated import MARK, is_marked
 from p2a_plugin.formats.writers import WRITERS
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from p2a_plugin.inference.articulator import Articulator, Trajectories
 
 SIMULATED = "Simulated: the model learnt from a synthesiser, and shows no real speaker."
+_POSITIONS = ".csv", ".ema", ".pos", ".tsv", ".mat", ".npy"
 
 # An utterance's name, its columns' names, and their values [frames, columns].
 type Written = tuple[str, list[str], np.ndarray]
@@ -84,6 +85,7 @@ class Outputs:
             columns |= {f"{channel}_std": std for channel, std in stds}
         columns |= result.measures() if self.args.measures else {}
         names, values = list(columns), np.column_stack(list(columns.values()))
+        self._require_no_recording(name)
         for suffix, write in (WRITERS[form] for form in self.args.format if form in WRITERS):
             write(self.path(name + suffix), names, values)
         return name, names, values
@@ -137,6 +139,18 @@ class Outputs:
         )
         write_animation(self.path(f"{name}.{self.args.animate}"), scene)
 
+    def _require_no_recording(self, name: str) -> None:
+        """Refuse a place beside the utterance's recording, where it would be read as the corpus."""
+        for suffix in (*_POSITIONS, *map(str.upper, _POSITIONS)):
+            path = self.args.out / f"{name}{suffix}"
+            if has_record(path):
+                require_replaceable(path)
+            elif path.exists() and not is_ours(path):
+                raise UserError(
+                    f"{path} was not written by p2a, and a prediction in its folder could be "
+                    "taken for that recording. Give another --out."
+                )
+
     def _unmark(self) -> None:
         """Remove the mark once real predictions have replaced every simulated one."""
         held = filter(_is_trajectory, self.args.out.glob("[!.]*"))
@@ -147,4 +161,4 @@ class Outputs:
 
 
 def _is_trajectory(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".ema", ".pos", ".tsv", ".mat", ".npy", ".ark", ".sound")
+    return path.suffix.lower() in (*_POSITIONS, ".ark", ".sound")

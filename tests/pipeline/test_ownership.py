@@ -124,3 +124,14 @@ def test_predictions_do_not_replace_a_recipes_positions(finished, p2a, tmp_path,
     status, _, said = p2a("predict", finished.packed, labels, "--out", out, "--format", "ark")
     assert status == 1 and "belongs to a recipe" in said
     assert contents(out) == before
+
+
+@pytest.mark.parametrize("recording", ["u15.mat", "u15.POS", "u15.ema"])
+def test_a_prediction_does_not_hide_a_recording_in_another_format(
+    finished, p2a, tmp_path, recording
+):
+    (tmp_path / recording).write_bytes(b"measured")
+    labels = finished.corpus / "u15.TextGrid"
+    status, _, said = p2a("predict", finished.packed, labels, "--out", tmp_path)
+    assert status == 1 and "taken for that recording" in said
+    assert not (tmp_path / "u15.csv").exists()
