@@ -30,7 +30,7 @@ def model_card(name: str, model: TrainedModel, licence: str | None, results: Res
     assert model.speakers is not None
     config, speakers = model.spec.as_config(), list(model.speakers.speakers)
     key, file = ("audio", "a.wav") if model.spec.reads("audio") else ("phones", "a.TextGrid")
-    average = ". Without `--speaker`, the mouth is their average" if len(speakers) > 1 else ""
+    average = ". Without --speaker, the mouth is their average" if len(speakers) > 1 else ""
     simulated = "it learnt from a synthesiser, and shows no real speaker"
     facts = {
         "Inputs": ", ".join(config["inputs"]),
