@@ -44,12 +44,17 @@ def trend(means: np.ndarray, width: float = DEFAULT_WIDTH) -> np.ndarray:
 class Drift:
     """How far each speaker's trend lies from their own mean, by the training set alone."""
 
-    def __init__(self, train: Sequence[Utterance], width: float) -> None:
-        self._orders, self._offsets = {}, {}
+    def __init__(self, train: Sequence[Utterance], width: float, one_mean: bool = False) -> None:
+        """With `one_mean`, every trend is measured from the mean of all speakers instead."""
+        self._orders, means = {}, {}
         for speaker, session in sessions(train).items():
-            means = utterance_means(utterance.ema for utterance in session)
+            means[speaker] = utterance_means(utterance.ema for utterance in session)
             self._orders[speaker] = [recording_order(utterance.name) for utterance in session]
-            self._offsets[speaker] = np.nan_to_num(trend(means, width) - known_mean(means))
+        everyone = np.concatenate(list(means.values()))
+        self._offsets = {
+            speaker: np.nan_to_num(trend(rows, width) - known_mean(everyone if one_mean else rows))
+            for speaker, rows in means.items()
+        }
 
     def offset(self, utterance: Utterance) -> np.ndarray:
         """Return the drift [channels] in mm. An id between two training ids gets their mean."""

@@ -92,7 +92,9 @@ class Mouth:
 
     def fault(self) -> str | None:
         """Say why these cannot be mm of speech with x toward the back and y up, if so."""
-        return self._scale_fault() or self.order_fault() or self._plane_fault()
+        return (
+            self._scale_fault() or self._twin_fault() or self.order_fault() or self._plane_fault()
+        )
 
     def order_fault(self) -> str | None:
         """Name two coils that lie clearly in the wrong order, if there are any."""
@@ -136,6 +138,15 @@ class Mouth:
                 f"the liveliest channel moves with a standard deviation of {liveliest:.2g} mm, "
                 f"where speech gives 2 to 6.{guess} Check the unit (`unit` in {FILE_NAME})."
             )
+        return None
+
+    def _twin_fault(self) -> str | None:
+        """Name two channels that hold the same values, as when one sensor is read twice."""
+        first_with: dict[tuple[float, float], str] = {}
+        for channel, deviation in self.deviations.items():
+            twin = first_with.setdefault((self.means[channel], deviation), channel)
+            if deviation and twin != channel:
+                return f"{twin} and {channel} are the same. Check `sensors` in {FILE_NAME}."
         return None
 
     def _plane_fault(self) -> str | None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -111,13 +111,19 @@ def trimmed(data: DataFolder) -> list[Utterance]:
     return [trim_silence(utterance) for utterance in data.utterances]
 
 
+@cache
+def _say_once(message: str) -> None:
+    """Every stage reads the sets anew, and they share a process."""
+    log.info("%s", message)
+
+
 def _without_unlabelled_speakers(data: DataFolder) -> DataFolder:
     unlabelled = set(data.unlabelled)
     speakers = {utterance.name: utterance.speaker for utterance in data.utterances}
     labelled = {speaker for name, speaker in speakers.items() if name not in unlabelled}
     if not labelled or not (others := sorted(set(speakers.values()) - labelled)):
         return data
-    log.info("%s: no labels, so left out: %s.", data.path, first_few(others))
+    _say_once(f"{data.path}: no labels, so left out: {first_few(others)}.")
     kept = (utterance for utterance in data.utterances if utterance.speaker in labelled)
     return replace(data, utterances=tuple(kept))
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -107,7 +108,8 @@ class Experiment:
         if not (record := self._record()):
             return "has no record of what it was trained on"
         if record["data"] != self.data.training_digests:
-            return "was trained on other data"
+            unpooled = "was trained by release 0.1.0, which did not give speakers one average mouth"
+            return unpooled if self._learnt_unpooled() else "was trained on other data"
         if not self.recipe.config_named:
             return None
         config = self.recipe.config
@@ -186,10 +188,8 @@ class Experiment:
 
     def _require_weights(self) -> None:
         recipe = self.recipe
-        if (learnt := self._record().get("data")) and learnt != self.data.training_digests:
-            # Release 0.1.0 trained on several speakers without moving them to one mouth.
-            self.data.targets.pools = False
-            self.data.targets.pools = learnt != self.data.training_digests
+        if self._learnt_unpooled():
+            self.data.targets = self.data.targets.unpooled()
         if not (recipe.config_named or self.folder.exists()):
             raise UserError(
                 f"{self.folder}: no such experiment. Check --tag, --expdir and --corpus, or "
@@ -208,6 +208,14 @@ class Experiment:
             cause = f"{recipe.weights} is missing"
         self.data.require_before(6)
         raise NeedsStage(6, cause)
+
+    def _learnt_unpooled(self) -> bool:
+        """Return whether the model learnt these data as release 0.1.0 gave several speakers."""
+        if (learnt := self._record().get("data")) in (None, self.data.training_digests):
+            return False
+        earlier = copy(self.data)
+        earlier.targets = self.data.targets.unpooled()
+        return learnt == earlier.training_digests
 
     def _named_digests(self) -> dict[str, str]:
         files = filter(Path.is_file, self.recipe.config.named_files)

@@ -22,14 +22,17 @@ from p2a_plugin.pipeline.datasets import Datasets, trimmed
 
 
 class Targets:
-    def __init__(self, sets: Datasets, drift_width: float | None) -> None:
-        self._sets, self._scales = sets, dict[tuple[str, str], Normaliser]()
-        self.drift = Drift(trimmed(sets.train), drift_width) if drift_width else None
+    def __init__(self, sets: Datasets, drift_width: float | None, pools: bool = True) -> None:
+        """Without `pools`, these are the targets of release 0.1.0: each speaker's own mm."""
+        self._sets, self._scales, self.pools = sets, dict[tuple[str, str], Normaliser](), pools
+        self._drift_width = drift_width
+        self.drift = Drift(trimmed(sets.train), drift_width, not pools) if drift_width else None
         # The dumps and statistics of these targets lie in folders of this name.
         self.name = f"drift{drift_width:g}" if drift_width else ""
-        # This is False only for a model of release 0.1.0, which learnt each speaker's own mm.
-        self.pools = True
         self.speakers = list(sets.speakers(sets.recipe.train_set))
+
+    def unpooled(self) -> "Targets":
+        return Targets(self._sets, self._drift_width, pools=False)
 
     def of(self, data: DataFolder) -> Iterator[Utterance]:
         """Yield each utterance's speech, less any drift, and moved to the average mouth."""

@@ -165,3 +165,12 @@ def test_a_coil_that_never_moves_is_not_scored(demo, tmp_path, noise):
     replace(changed(demo, kill), path=tmp_path).write()
     assert list(read_any_folder(tmp_path, None).channels) == CHANNELS[:2] + CHANNELS[4:]
     assert list(read_any_folder(tmp_path, None, with_labels=False).channels) == CHANNELS
+
+
+def test_one_sensor_under_two_names_is_refused(workspace):
+    for path in workspace.corpus.glob("*.csv"):
+        table = np.loadtxt(path, delimiter=",", skiprows=1)
+        header = "time,tongue_tip_x,tongue_tip_y,lip_x,lip_y,other_x,other_y"
+        np.savetxt(path, table[:, [0, 1, 2, 3, 4, 1, 2]], "%.4f", ",", header=header, comments="")
+    with pytest.raises(UserError, match="tongue_tip_x and other_x are the same"):
+        workspace.run(1)

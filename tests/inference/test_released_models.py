@@ -1,4 +1,4 @@
-"""Models of format 1, trained briefly on the simulated demo. They are never made again."""
+"""Models of each format, trained briefly on the simulated demo. They are never made again."""
 
 import json
 
@@ -12,6 +12,9 @@ from tests.workspace import ROOT
 FOLDER, DEMO = ROOT / "tests/packed_v1", ROOT / "egs2/demo/p2a1/corpus"
 # Frames 100, 200 and 300 of demo_010, as the release that packed them predicted.
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+FOLDER_2 = ROOT / "tests/packed_v2"
+# Frames 100 and 200 of demo_050, by speaker.
+EXPECTED_2 = json.loads((FOLDER_2 / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -26,5 +29,16 @@ def test_it_still_loads_whole_and_predicts_the_same(name):
     )
 
 
+@pytest.mark.parametrize("name", EXPECTED_2)
+def test_format_2_gives_the_average_mouth_and_a_speakers(name):
+    model = Articulator.from_pretrained(FOLDER_2 / f"{name}.zip")
+    settings = {"unknown_phones": "average", "condition": "high" if model.conditions else None}
+    for speaker in None, "b":
+        result = model(DEMO / "demo_050.TextGrid", speaker=speaker, **settings)
+        np.testing.assert_allclose(
+            result.mm[100:300:100], EXPECTED_2[name][str(speaker)], atol=0.01
+        )
+
+
 def test_every_class_has_one():
-    assert {name.split("_")[0] for name in EXPECTED} == set(MODELS) - {"espnet"}
+    assert {name.split("_")[0] for name in EXPECTED | EXPECTED_2} == set(MODELS)
