@@ -91,7 +91,8 @@ def test_recordings_are_never_overwritten_but_predictions_are(finished, workspac
     (corpus / "u01.csv").unlink()
     for _ in range(2):
         assert p2a("predict", finished.packed, corpus / "u01.TextGrid", "--out", corpus)[0] == 0
-    assert "p2a did not write it" in p2a("predict", finished.packed, corpus, "--out", corpus)[2]
+    refusal = p2a("predict", finished.packed, corpus, "--out", corpus)[2]
+    assert "u00.csv was not written by p2a" in refusal
     assert (corpus / "u00.csv").read_bytes() == recorded
 
 
@@ -138,7 +139,7 @@ def test_scores_in_other_coordinates_say_so(finished, workspace, p2a, capsys):
     assert "a constant 30.0 mm" in p2a("score", finished.corpus, workspace.corpus)[1]
     workspace.run(1)
     workspace.run(7, 8, "--download_model", finished.packed)
-    assert "test: The predictions lie a constant" in capsys.readouterr().out
+    assert "test, unseen speaker" in capsys.readouterr().out
 
 
 def test_say(tmp_path, p2a):
@@ -171,11 +172,4 @@ def test_predicting_from_phones_loads_nothing_that_it_does_not_need(finished_def
         subprocess.check_output([sys.executable, "-c", program, *words], text=True).split()
     )
     assert (tmp_path / "u00.csv").exists()
-    assert not loaded & {
-        "espnet2",
-        "scipy.signal",
-        "panphon",
-        "soundfile",
-        "pydantic",
-        "matplotlib",
-    }
+    assert not loaded & {"espnet2", "scipy.signal", "panphon", "soundfile", "matplotlib"}

@@ -248,8 +248,9 @@ def test_audio_alone_trains_a_model_from_speech_and_says_so(workspace, capsys):
     with pytest.raises(UserError, match="takes phones, but .* has no labels"):
         workspace.run(1, 3)
     workspace.use_tmdn(max_epoch=1).run(1, 8)
-    assert "4 utterance(s) have no labels" in capsys.readouterr().out
-    frames = sum(len(each.ema) for each in DataFolder.read(workspace.data / "test").utterances)
+    tested = DataFolder.read(workspace.data / "test").utterances
+    assert f"test: {len(tested)} utterance(s) have no labels" in capsys.readouterr().out
+    frames = sum(len(each.ema) for each in tested)
     assert workspace.json("test/scores.json")["frames"] == frames
 
 

@@ -30,7 +30,7 @@ def test_speakers_loose_or_zipped_are_split_by_sentence(workspace, capsys):
         return [[each.name for each in data.utterances] for data in folders]
 
     workspace.use_tmdn(max_epoch=1).run(1, 8, "--corpus", "hprc")
-    assert "2 speakers share one mean position" in capsys.readouterr().out
+    assert "test, mean of 2 speakers" in capsys.readouterr().out
     together = sets()
     assert [(len(ids), len({name[4:11] for name in ids})) for ids in together] == [
         (12, 3),

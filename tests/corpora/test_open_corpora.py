@@ -271,6 +271,7 @@ def test_microbeam_pellets_and_the_palate_come_in_our_axes(run, tmp_path):
     for task in range(1, 6):
         mm = lookalike.reading(1, task).mm
         pellets = mm.reshape(-1, 6, 2)[:, [4, 5, 2, 1, 1, 0, 3, 3]] * [-1000, 1000]
+        pellets[:, 3] = (pellets[:, 2] + pellets[:, 4]) / 2
         pellets[50:60, 2] = pellets[:, 7] = 1_000_000
         rows = np.column_stack([np.arange(len(mm)) * 6866, pellets.reshape(-1, 16)])
         np.savetxt(folder / f"tp00{task}.txy", rows, "%d", "\t", "\r\n")

@@ -41,7 +41,7 @@ def test_a_failed_write_leaves_the_old_archive(tmp_path):
     with pytest.raises(ValueError):
         write_matrices(tmp_path / "ema.scp", [("b", MATRIX), ("c", "no matrix")])
     assert list(read_matrices(tmp_path / "ema.scp")) == ["a"]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["ema.ark", "ema.scp"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".p2a", "ema.ark", "ema.scp"]
 
 
 def folder_of(path, value, keys="ab"):
@@ -79,6 +79,7 @@ def test_hand_made_tables_may_point_into_other_folders(tmp_path, monkeypatch):
     ours.write_text(f"a {read_table(ours)['a']}\nb {read_table(theirs)['b']}\n")
     assert values(ours) == [1, 2]
     for keys in "a", "xy":
+        ours.unlink()  # an edited table is never replaced
         folder_of(ours.parent, 1, keys).write_text(theirs.read_text())
         assert values(ours) == [2, 2]
     monkeypatch.chdir(tmp_path)

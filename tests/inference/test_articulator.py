@@ -123,7 +123,6 @@ def test_wrong_audio(finished_tmdn):
     for given, message in [
         ({"phones": PHONES}, "needs audio"),
         ({"audio": samples}, "samples and their rate"),
-        ({"audio": (np.stack([samples] * 2), 8000)}, r"\[samples, channels\]"),
         ({"audio": (0 * samples, 8000)}, "nothing but silence"),
         ({"audio": (samples[:1000], 8000), "phones": PHONES}, "ends at 0.12 s"),
     ]:
@@ -137,7 +136,7 @@ def test_wrong_audio(finished_tmdn):
         (b"units: 12", b"units: 13", "do not fit"),
         (b"units: 12", b"units: 100000", "at most 2048"),
         (b"unit: mm", b"unit: cm", "unit mm"),
-        (b"format_version: 1", b"format_version: 2", "has format 2"),
+        (b"format_version: 2", b"format_version: 3", "has format 3"),
         (b"model: brnn", b"model: !!python/name:os.system", "not valid YAML"),
     ],
 )

@@ -31,7 +31,7 @@ def test_every_layer_is_merged(merge, by_hand):
 
 
 def test_the_look_up_is_a_linear_layer_and_an_unseen_phone_is_their_mix():
-    layer = OneHotLinear(4, 5)
+    layer = OneHotLinear(3, 5)
     for parameter in layer.parameters():
         torch.nn.init.normal_(parameter)
     inputs = torch.tensor([[0, 1, 0], [1 / 3, 1 / 3, 1 / 3]])

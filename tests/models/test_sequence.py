@@ -3,7 +3,8 @@ import pytest
 import torch
 from scipy.interpolate import CubicHermiteSpline
 
-from p2a_plugin.models import BRNN, LinearMap
+from p2a_plugin.models.brnn.network import BRNN
+from p2a_plugin.models.linear_map import LinearMap
 from p2a_plugin.models.losses import rmse
 
 
