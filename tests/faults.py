@@ -14,6 +14,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from contextlib import suppress
@@ -45,6 +46,7 @@ def run(workspace, fault=None, stage=None, delay=0.0):
         os.setsid(), os.dup2(writing, 1), os.dup2(writing, 2)
         # A shell starts a background job with Ctrl-C ignored.
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.excepthook = cli.report_thread_failure  # as the p2a command sets it
         sys.stdout = sys.stderr = os.fdopen(writing, "w", buffering=1)
         try:
             os._exit(run_stages(workspace))

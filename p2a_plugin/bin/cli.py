@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from p2a_plugin import __version__
@@ -67,6 +68,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def report_thread_failure(failure: threading.ExceptHookArgs) -> None:
+    """Leave out TensorBoard's failed writes. It hands them to the main thread, to report once."""
+    if not type(failure.thread).__module__.startswith("tensorboard."):
+        threading.__excepthook__(failure)
+
+
 def run() -> None:
     """Run `main` as a whole process, and exit with its status."""
     # Imports make millions of lasting objects, and collecting among them took a quarter of a
@@ -76,6 +83,7 @@ def run() -> None:
     # makes it microseconds, and is read once, when torch is imported.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    threading.excepthook = report_thread_failure
     status = main()
     gc.freeze()
     if status == _INTERRUPTED:
